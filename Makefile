@@ -1,0 +1,60 @@
+# `make help` lists the targets; docs/development.md explains them.
+
+export WARPSIGHT_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/warpsight-tools
+# NVML's symbols are bound at their first call, or the binary would not start without a driver.
+export CGO_LDFLAGS ?= -O2 -g -Wl,-z,lazy
+
+MODULE  := github.com/warpsight/warpsight
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+PKGS    ?= ./...
+BENCH   ?= .
+
+GOLANGCI_LINT := $(WARPSIGHT_TOOLS)/golangci-lint/bin/golangci-lint
+CLANG_FORMAT  := $(WARPSIGHT_TOOLS)/llvm/bin/clang-format
+INJECT        := cupti/internal/inject
+C_FILES        = $(shell find * -type f \( -name '*.[ch]' -o -name '*.cu' \) -not -path 'dist/*')
+
+.PHONY: build test bench demo lint lint-go lint-c fmt generate check-generated tools help
+
+build: ## Build bin/warpsight
+	go build -trimpath -o bin/warpsight \
+		-ldflags '$(if $(VERSION),-X $(MODULE)/internal/version.Version=$(VERSION))' ./cmd/warpsight
+
+test: ## Run the tests (PKGS=./some/...; RACE=1 adds the race detector)
+	go test $(if $(filter 1,$(RACE)),-race) $(TESTFLAGS) $(PKGS)
+
+bench: ## Run the benchmarks, one package at a time (PKGS, BENCH=regexp)
+	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem $(PKGS)
+
+demo: build ## Profile a workload on a simulated GPU until Ctrl-C (or DURATION=30s)
+	go run ./internal/demo -warpsight bin/warpsight $(if $(DURATION),-duration $(DURATION))
+
+lint: lint-go lint-c ## Run every linter
+
+lint-go: ## Run go vet and golangci-lint, on tests too (PKGS)
+	@.ci/tools golangci-lint
+	go vet $(PKGS)
+	$(GOLANGCI_LINT) run $(PKGS)
+
+lint-c: ## Check the format of all C
+	@.ci/tools llvm
+	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES) </dev/null
+
+fmt: ## Format Go (PKGS) and C
+	@.ci/tools golangci-lint llvm
+	$(GOLANGCI_LINT) fmt $(PKGS)
+	$(CLANG_FORMAT) -i $(C_FILES) </dev/null
+
+generate: ## Rebuild the generated files that are committed
+	@.ci/tools llvm sysroot-amd64 sysroot-arm64
+	.ci/build-inject $(WARPSIGHT_TOOLS) $(INJECT)/c $(INJECT)/lib
+	go generate ./...
+
+check-generated: ## Fail if `make generate` would change a file
+	.ci/check-generated
+
+tools: ## Install the pinned tools of .ci/tools.txt (needs micromamba)
+	.ci/tools
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
