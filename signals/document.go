@@ -1,0 +1,151 @@
+package signals
+
+import "encoding/json"
+
+// Tags are the string pairs that tell series of one name apart. A map that was
+// passed to this package, or came from it, may be shared but never changed.
+type Tags map[string]string
+
+// A Document is the state of a store at one moment: the body of /signals and
+// of a report. It shares its maps with the store, so treat it as read-only.
+type Document struct {
+	Profiler      Profiler `json:"profiler"`
+	PayloadNS     int64    `json:"payload_ns"`
+	StartNS       int64    `json:"start_ns"`
+	Partial       bool     `json:"partial,omitempty"`
+	PartialReason string   `json:"partial_reason,omitempty"`
+	Context       Tags     `json:"context"`
+
+	Collectors []CollectorStatus `json:"collectors"`
+	Findings   []Finding         `json:"findings"`
+	// Metrics are ordered by name, type and sorted tag pairs.
+	Metrics []Metric `json:"metrics"`
+	// Errors are the latest entries, oldest first; ErrorsOmitted came before them.
+	Errors        []ErrorEntry `json:"errors"`
+	ErrorsOmitted uint64       `json:"errors_omitted,omitempty"`
+	// Resources are in order of first sight.
+	Resources []Resource `json:"resources"`
+}
+
+// Profiler identifies the program that wrote a document.
+type Profiler struct {
+	Version string `json:"version"`
+}
+
+// Type is the kind of a metric.
+type Type string
+
+// The types of metric.
+const (
+	TypeCounter   Type = "counter"
+	TypeGauge     Type = "gauge"
+	TypeHistogram Type = "histogram"
+	TypeProfile   Type = "profile"
+)
+
+// A Metric is one series, identified by its name, type and tags.
+type Metric struct {
+	Name      string `json:"name"`
+	Type      Type   `json:"type"`
+	Tags      Tags   `json:"tags"`
+	UpdatedNS int64  `json:"updated_ns"`
+	Stats     Stats  `json:"stats"`
+}
+
+// Stats holds the one field that goes with a metric's type.
+type Stats struct {
+	Value         Number  `json:"value,omitzero"` // gauge
+	Total         Number  `json:"total,omitzero"` // counter
+	*Distribution         // histogram
+	Frames        []Frame `json:"frames,omitzero"` // profile, largest first
+}
+
+// A Distribution describes a histogram over the whole run.
+type Distribution struct {
+	Count uint64 `json:"count"`
+	Sum   Number `json:"sum"`
+	Min   Number `json:"min"`
+	Max   Number `json:"max"`
+	Mean  Number `json:"mean"`
+	P50   Number `json:"p50"`
+	P95   Number `json:"p95"`
+	// Bins are the inclusive upper bounds of the bins that hold something, and
+	// Counts is what each holds by itself.
+	Bins   []Number `json:"bins"`
+	Counts []uint64 `json:"counts"`
+	// Buckets is the running-total form, with a scraped histogram's empty
+	// buckets. A document that was read from JSON lacks it.
+	Buckets []Bucket `json:"-"`
+}
+
+// A Frame is one row of a profile.
+type Frame struct {
+	Name    string `json:"name"`
+	Value   uint64 `json:"value"`
+	Samples uint64 `json:"samples"`
+	// Labels identify the frame on /metrics. Passing nil stands for
+	// {frame: Name}, and a snapshot spells that out.
+	Labels Tags `json:"labels,omitempty"`
+}
+
+// State says whether a collector delivers.
+type State string
+
+// The states of a collector.
+const (
+	OK          State = "ok"          // delivering
+	Waiting     State = "waiting"     // nothing to read yet
+	Off         State = "off"         // not asked for
+	Unavailable State = "unavailable" // cannot work here
+	Degraded    State = "degraded"    // delivering only a part
+)
+
+// CollectorStatus is a collector's state, with a reason that says what to do.
+type CollectorStatus struct {
+	Name      string `json:"name"`
+	State     State  `json:"state"`
+	Reason    string `json:"reason"`
+	UpdatedNS int64  `json:"updated_ns"`
+}
+
+// A Finding is a conclusion drawn from the signals, with the figures behind it.
+type Finding struct {
+	ID       string            `json:"id"`
+	Severity string            `json:"severity"`
+	Summary  string            `json:"summary"`
+	Evidence map[string]Number `json:"evidence"`
+	Advice   string            `json:"advice"`
+}
+
+// An ErrorEntry is something that went wrong in the workload or the profiler.
+type ErrorEntry struct {
+	// Level is "warning", "error" (the default) or "critical".
+	Level     string `json:"level"`
+	Message   string `json:"message"`
+	Exception string `json:"exception"`
+	Tags      Tags   `json:"tags"`
+	// LogNS is when it happened; the store fills in the present for 0.
+	LogNS int64 `json:"log_ns"`
+}
+
+// MarshalJSON writes an empty exception as null.
+func (e ErrorEntry) MarshalJSON() ([]byte, error) {
+	type plain ErrorEntry
+	var exception *string
+	if e.Exception != "" {
+		exception = &e.Exception
+	}
+	return json.Marshal(struct {
+		plain
+		Exception *string `json:"exception"`
+	}{plain(e), exception})
+}
+
+// A Resource is a thing that metrics refer to, such as a process or a device.
+type Resource struct {
+	Kind        string `json:"kind"`
+	Tags        Tags   `json:"tags"`
+	Attributes  Tags   `json:"attributes"`
+	FirstSeenTS int64  `json:"first_seen_ts"`
+	LastSeenTS  int64  `json:"last_seen_ts"`
+}

@@ -1,0 +1,152 @@
+package signals
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	countedFrames = 16384 // counted exactly
+	shownFrames   = 250
+	largestFrames = 200 // of those shown; the hottest make up the rest
+	evictedFrames = 512 // at a time, which spreads the cost of choosing them
+
+	// Heat is the value gained in the current tick and the five before it.
+	heatTick  = 10 * time.Second
+	heatTicks = 6
+)
+
+// A profile is a table of cumulative frames by name.
+type profile map[string]*tally
+
+type tally struct {
+	Frame
+	tick   int64             // of the last addition
+	recent [heatTicks]uint64 // value gained, by tick modulo heatTicks
+}
+
+func (t *tally) add(f Frame, tick int64) {
+	for stale := max(t.tick, tick-heatTicks) + 1; stale <= tick; stale++ {
+		t.recent[stale%heatTicks] = 0
+	}
+	t.tick = max(t.tick, tick)
+	slot := &t.recent[t.tick%heatTicks]
+	*slot = saturatingAdd(*slot, f.Value)
+	t.Value, t.Samples = saturatingAdd(t.Value, f.Value), saturatingAdd(t.Samples, f.Samples)
+}
+
+func (t *tally) heat(tick int64) (heat uint64) {
+	for i := max(0, max(tick, t.tick)-heatTicks+1); i <= t.tick; i++ {
+		heat = saturatingAdd(heat, t.recent[i%heatTicks])
+	}
+	return heat
+}
+
+// add counts f, and tells lose what the limits cost.
+func (p profile) add(f Frame, tick int64, lose func(reason string, n uint64)) {
+	t := p[f.Name]
+	if t == nil {
+		t = p.admit(f, tick, lose)
+	}
+	t.add(f, tick)
+}
+
+func (p profile) admit(f Frame, tick int64, lose func(string, uint64)) *tally {
+	name := clip(f.Name, maxFrameName)
+	if t := p[name]; t != nil {
+		return t
+	}
+	if len(p) == countedFrames {
+		lose(lostFrameCap, p.evict(tick))
+	}
+	labels, cut := clipLabels(f.Labels)
+	if cut || name != f.Name {
+		lose(lostTextCut, 1)
+	}
+	t := &tally{Frame: Frame{Name: name, Labels: labels}, tick: tick}
+	p[name] = t
+	return t
+}
+
+// clipLabels cuts values as a frame's name is cut, so that a label which
+// repeats the name still equals it.
+func clipLabels(labels Tags) (clipped Tags, changed bool) {
+	if len(labels) == 0 {
+		return nil, false
+	}
+	if clipped, changed = clipTags(labels, maxFrameName); changed {
+		for key := range clipped {
+			if value, ok := labels[key]; ok {
+				clipped[key] = clip(value, maxFrameName)
+			}
+		}
+	}
+	return clipped, changed
+}
+
+// evict makes room by dropping the coldest of the smaller half, which spares
+// every frame in view. It returns the samples that went with them.
+func (p profile) evict(tick int64) (samples uint64) {
+	smaller := slices.SortedFunc(maps.Values(p), byValue)[countedFrames/2:]
+	slices.SortFunc(smaller, byHeat(tick))
+	for _, t := range smaller[len(smaller)-evictedFrames:] {
+		samples = saturatingAdd(samples, max(t.Samples, 1))
+		delete(p, t.Name)
+	}
+	return samples
+}
+
+// shown returns the frames in view, largest first.
+func (p profile) shown(tick int64) []Frame {
+	chosen := p.first(largestFrames, byValue, nil)
+	if len(p) > largestFrames {
+		hottest := p.first(shownFrames-largestFrames, byHeat(tick), chosen[largestFrames-1])
+		slices.SortFunc(hottest, byValue)
+		chosen = append(chosen, hottest...)
+	}
+	frames := make([]Frame, len(chosen))
+	for i, t := range chosen {
+		if t.Labels == nil { // made late, since most frames of a large table are never shown
+			t.Labels = Tags{"frame": t.Name}
+		}
+		frames[i] = t.Frame
+	}
+	return frames
+}
+
+// first returns the first n frames in the given order, among those smaller than
+// below if that is set. It sorts only candidates, not the whole table.
+func (p profile) first(n int, order func(a, b *tally) int, below *tally) []*tally {
+	best := make([]*tally, 0, min(2*n, len(p)))
+	var bar *tally // the n-th so far
+	for _, t := range p {
+		if below != nil && byValue(t, below) <= 0 || bar != nil && order(t, bar) > 0 {
+			continue
+		}
+		if best = append(best, t); len(best) == 2*n {
+			slices.SortFunc(best, order)
+			best, bar = best[:n], best[n-1]
+		}
+	}
+	slices.SortFunc(best, order)
+	return best[:min(n, len(best))]
+}
+
+func byValue(a, b *tally) int {
+	if a.Value != b.Value {
+		return cmp.Compare(b.Value, a.Value)
+	}
+	return strings.Compare(a.Name, b.Name)
+}
+
+func byHeat(tick int64) func(a, b *tally) int {
+	return func(a, b *tally) int {
+		if order := cmp.Compare(b.heat(tick), a.heat(tick)); order != 0 {
+			return order
+		}
+		return byValue(a, b)
+	}
+}

@@ -1,0 +1,108 @@
+package signals
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// A resourceTable bounds each kind by itself, so that months of short-lived
+// workers cannot push out the host or a device, which are set only once.
+type resourceTable struct {
+	kinds map[string]*resourceKind
+	clock uint64 // counts sightings, which orders those within one second
+}
+
+type resourceKind struct {
+	byKey map[string]*resource
+	bytes int
+}
+
+type resource struct {
+	Resource
+	key         string
+	bytes       int
+	cut         bool
+	first, last uint64 // by the table's clock
+}
+
+func newResource(kind string, tags, attributes Tags) *resource {
+	r := &resource{Resource: Resource{Kind: clip(kind, maxTagKey), Attributes: make(Tags, len(attributes))}}
+	r.Tags, r.cut = clipTags(tags, maxTagValue)
+	r.key = string(appendKey(nil, "", "", r.Tags))
+	for _, name := range slices.Sorted(maps.Keys(attributes)) {
+		key, value := clipDistinct(name, maxFrameName), clip(attributes[name], maxAttribute)
+		if r.bytes+len(key)+len(value) > maxResourceBytes {
+			r.cut = true
+			continue
+		}
+		r.cut = r.cut || key != name || value != attributes[name]
+		r.Attributes[key] = value
+		r.bytes += len(key) + len(value)
+	}
+	return r
+}
+
+func (t *resourceTable) set(r *resource, firstSeen, now time.Time, lose func(string, uint64)) {
+	kind := t.kind(r.Kind)
+	if kind == nil {
+		lose(lostResourceCap, 1)
+		return
+	}
+	t.clock++
+	r.first, r.last = t.clock, t.clock
+	r.FirstSeenTS, r.LastSeenTS = now.Unix(), now.Unix()
+	old := kind.byKey[r.key]
+	if old != nil {
+		r.first, r.FirstSeenTS = old.first, old.FirstSeenTS
+		kind.bytes -= old.bytes
+	}
+	if r.cut && (old == nil || !old.cut) {
+		lose(lostTextCut, 1)
+	}
+	if !firstSeen.IsZero() {
+		r.FirstSeenTS = firstSeen.Unix()
+	}
+	kind.byKey[r.key] = r
+	kind.bytes += r.bytes
+	for len(kind.byKey) > maxResources || kind.bytes > maxKindBytes {
+		kind.evictStalest()
+		lose(lostResourceCap, 1)
+	}
+}
+
+// kind returns nil when there is no room for another.
+func (t *resourceTable) kind(name string) *resourceKind {
+	if t.kinds == nil {
+		t.kinds = map[string]*resourceKind{}
+	}
+	if t.kinds[name] == nil && len(t.kinds) < maxResourceKinds {
+		t.kinds[name] = &resourceKind{byKey: map[string]*resource{}}
+	}
+	return t.kinds[name]
+}
+
+func (k *resourceKind) evictStalest() {
+	var stalest *resource
+	for _, r := range k.byKey {
+		if stalest == nil || r.last < stalest.last {
+			stalest = r
+		}
+	}
+	delete(k.byKey, stalest.key)
+	k.bytes -= stalest.bytes
+}
+
+func (t *resourceTable) list() []Resource {
+	var all []*resource
+	for _, kind := range t.kinds {
+		all = slices.AppendSeq(all, maps.Values(kind.byKey))
+	}
+	slices.SortFunc(all, func(a, b *resource) int { return cmp.Compare(a.first, b.first) })
+	list := make([]Resource, len(all))
+	for i, r := range all {
+		list[i] = r.Resource
+	}
+	return list
+}

@@ -1,0 +1,144 @@
+package signals
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+)
+
+// A Collector reads one source into a store.
+type Collector interface {
+	Name() string
+	// Run collects until ctx ends or the source fails.
+	Run(ctx context.Context, sink *Sink) error
+}
+
+// A Sink is one collector's way into a store. It is safe for concurrent use.
+// A series that is not written for ten minutes expires, so a collector writes
+// its live series regularly, with an empty delta if nothing happened.
+type Sink struct {
+	store  *Store
+	status *CollectorStatus // guarded by store.mu
+}
+
+// SetGauge sets a gauge.
+func (k *Sink) SetGauge(name string, tags Tags, v float64) {
+	k.store.update(name, TypeGauge, tags, true, func(s *series) { s.number = Float(v) })
+}
+
+// SetCounter sets a counter whose source keeps the total.
+func (k *Sink) SetCounter(name string, tags Tags, total float64) {
+	k.store.update(name, TypeCounter, tags, true, func(s *series) { s.number = Float(total) })
+}
+
+// AddCounter adds to a counter, exactly. A delta of 0 creates or refreshes it.
+func (k *Sink) AddCounter(name string, tags Tags, delta uint64) {
+	k.store.update(name, TypeCounter, tags, true, func(s *series) { s.number = s.number.plus(delta) })
+}
+
+// AddHistogram merges delta, which it does not retain. An empty delta refreshes
+// the series but does not create it.
+func (k *Sink) AddHistogram(name string, tags Tags, delta *Histogram) {
+	k.store.update(name, TypeHistogram, tags, delta.count > 0, func(s *series) {
+		if delta.count == 0 {
+			return
+		}
+		if s.histogram == nil {
+			s.histogram = new(Histogram)
+		}
+		s.histogram.merge(delta)
+	})
+}
+
+// SetHistogram copies a histogram whose source keeps the totals. An empty one
+// refreshes the series but neither creates nor clears it.
+func (k *Sink) SetHistogram(name string, tags Tags, total *Histogram) {
+	k.store.update(name, TypeHistogram, tags, total.count > 0, func(s *series) {
+		if total.count == 0 {
+			return
+		}
+		if s.histogram == nil {
+			s.histogram = new(Histogram)
+		}
+		*s.histogram = *total
+	})
+}
+
+// SetBuckets copies a scraped histogram or summary. It is listed even when it
+// is empty, so that a rate sees its first observation.
+func (k *Sink) SetBuckets(name string, tags Tags, b Buckets) {
+	scraped, over := b.distribution()
+	k.store.update(name, TypeHistogram, tags, true, func(s *series) {
+		s.histogram, s.scraped = nil, scraped
+		if over > 0 {
+			k.store.lose(lostBucketCap, uint64(over))
+		}
+	})
+}
+
+// AddProfile adds each frame's value and samples; a frame keeps the labels that
+// it first came with. An empty slice creates or refreshes the profile. The
+// slice is not retained.
+func (k *Sink) AddProfile(name string, tags Tags, deltas []Frame) {
+	k.store.update(name, TypeProfile, tags, true, func(s *series) {
+		if s.profile == nil {
+			s.profile = profile{}
+		}
+		tick := k.store.tick(s.updated)
+		for _, f := range deltas {
+			s.profile.add(f, tick, k.store.lose)
+		}
+	})
+}
+
+// SetResource lists a resource, or marks it as seen and replaces its attributes.
+func (k *Sink) SetResource(kind string, tags, attributes Tags) {
+	k.SetResourceSince(kind, tags, attributes, time.Time{})
+}
+
+// SetResourceSince is SetResource for a thing whose start is known, such as a process.
+func (k *Sink) SetResourceSince(kind string, tags, attributes Tags, firstSeen time.Time) {
+	s := k.store
+	r := newResource(kind, tags, attributes)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resources.set(r, firstSeen, s.now(), s.lose)
+}
+
+// Error adds an entry to the latest errors. Levels "debug" and "info" are ignored.
+func (k *Sink) Error(e ErrorEntry) {
+	if e.Level == "debug" || e.Level == "info" {
+		return
+	}
+	e.Level = clip(cmp.Or(e.Level, "error"), maxTagKey)
+	e.Message, e.Exception = clip(e.Message, maxMessage), clip(e.Exception, maxException)
+	e.Tags, _ = clipTags(e.Tags, maxTagValue)
+
+	s := k.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e.LogNS = cmp.Or(e.LogNS, s.now().UnixNano())
+	if len(s.errors) == maxErrors {
+		s.errors = slices.Delete(s.errors, 0, 1)
+		s.errorsOmitted++
+	}
+	s.errors = append(s.errors, e)
+}
+
+// SetState reports the collector's state. A reason should say what to do.
+func (k *Sink) SetState(state State, reason string) {
+	s := k.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	k.status.State, k.status.Reason, k.status.UpdatedNS = state, clip(reason, maxException), s.now().UnixNano()
+}
+
+// Lost adds n to warpsight_records_lost{reason}; n = 0 only creates it. That
+// series never expires and needs no room under the cap on series.
+func (k *Sink) Lost(reason string, n uint64) {
+	s := k.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lose(clip(reason, maxTagValue), n)
+}

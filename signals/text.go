@@ -1,0 +1,81 @@
+package signals
+
+import (
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+func fits(s string, limit int) bool { return len(s) <= limit && utf8.ValidString(s) }
+
+// clip returns s as valid UTF-8 of at most limit bytes.
+func clip(s string, limit int) string {
+	if fits(s, limit) {
+		return s
+	}
+	s = strings.ToValidUTF8(s, "\uFFFD")
+	if len(s) <= limit {
+		return s
+	}
+	for !utf8.RuneStart(s[limit]) {
+		limit--
+	}
+	return strings.Clone(s[:limit]) // let go of the long original
+}
+
+// clipDistinct is clip for text that identifies a series. What it has to change
+// ends in a checksum of the original, so that two gauges or totals that differ
+// only in the lost part do not overwrite each other.
+func clipDistinct(s string, limit int) string {
+	if fits(s, limit) {
+		return s
+	}
+	suffix := fmt.Sprintf("~%08x", crc32.ChecksumIEEE([]byte(s)))
+	return clip(s, limit-len(suffix)) + suffix
+}
+
+// clipTags returns tags within the limits, never nil, and whether that took a
+// change. Tags that already fit, as nearly all do, are returned as they are.
+func clipTags(tags Tags, valueLimit int) (clipped Tags, changed bool) {
+	if tags == nil {
+		return noTags, false
+	}
+	changed = len(tags) > maxTags
+	for key, value := range tags {
+		changed = changed || !fits(key, maxTagKey) || !fits(value, valueLimit)
+	}
+	if !changed {
+		return tags, false
+	}
+	clipped = Tags{}
+	for _, key := range slices.Sorted(maps.Keys(tags))[:min(len(tags), maxTags)] {
+		clipped[clipDistinct(key, maxTagKey)] = clipDistinct(tags[key], valueLimit)
+	}
+	return clipped, true
+}
+
+var noTags = Tags{}
+
+// appendKey appends an identity whose byte order is that of name, type and
+// sorted tag pairs. The tags must have been clipped.
+func appendKey(key []byte, name string, typ Type, tags Tags) []byte {
+	names := make([]string, 0, maxTags)
+	for name := range tags {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	key = appendField(appendField(key, name), string(typ))
+	for _, name := range names {
+		key = appendField(appendField(key, name), tags[name])
+	}
+	return key
+}
+
+// appendField ends s with a NUL. One within s is followed by 0xFF, which no
+// valid UTF-8 holds, so that no two identities share a key.
+func appendField(key []byte, s string) []byte {
+	return append(append(key, strings.ReplaceAll(s, "\x00", "\x00\xff")...), 0)
+}
