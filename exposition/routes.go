@@ -1,0 +1,82 @@
+package exposition
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/warpsight/warpsight/internal/httpguard"
+	"github.com/warpsight/warpsight/signals"
+)
+
+type route struct {
+	serve  http.HandlerFunc
+	public bool // served without the token
+}
+
+type handler struct {
+	routes map[string]route
+	addr   net.Addr
+	token  string
+}
+
+func newHandler(store *signals.Store, addr net.Addr, options Options) *handler {
+	metrics := promhttp.HandlerFor(
+		prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return gather(store.Snapshot()), nil }),
+		promhttp.HandlerOpts{OfferedCompressions: []promhttp.Compression{promhttp.Identity, promhttp.Gzip}},
+	)
+	document := func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, store.Snapshot()) }
+	health := func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, map[string]string{"status": "ok"})
+	}
+	return &handler{addr: addr, token: options.Token, routes: map[string]route{
+		"/signals": {serve: document},
+		"/metrics": {serve: metrics.ServeHTTP},
+		"/health":  {serve: health, public: true},
+	}}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer func() {
+		// The cause goes to the client: net/http would print a stack on the
+		// workload's terminal at every scrape.
+		if cause := recover(); cause != nil {
+			w.Header().Del("Content-Encoding")
+			reply(w, http.StatusInternalServerError, failure{Error: "internal error", Cause: fmt.Sprint(cause)})
+		}
+	}()
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	route, found := h.routes[r.URL.Path]
+	switch {
+	case !httpguard.HostAllowed(r, h.addr):
+		reply(w, http.StatusForbidden, failure{Error: "forbidden"})
+	case !found:
+		reply(w, http.StatusNotFound, failure{Error: "not found"})
+	case h.token != "" && !route.public && !httpguard.HasBearer(r, h.token):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		reply(w, http.StatusUnauthorized, failure{Error: "unauthorized"})
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		w.Header().Set("Allow", "GET, HEAD")
+		reply(w, http.StatusMethodNotAllowed, failure{Error: "method not allowed"})
+	default:
+		route.serve(w, r)
+	}
+}
+
+type failure struct {
+	Error string `json:"error"`
+	Cause string `json:"cause,omitempty"`
+}
+
+func reply(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false) // C++ names are full of angle brackets
+	_ = encoder.Encode(body)     // every body can be encoded, so this is a client that left
+}

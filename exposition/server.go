@@ -1,0 +1,59 @@
+package exposition
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+const (
+	maxConnections = 32 // further ones wait in the kernel's backlog
+	maxHeaderBytes = 16 << 10
+	readTimeout    = 5 * time.Second
+	writeTimeout   = 30 * time.Second
+	idleTimeout    = 10 * time.Second
+	shutdownGrace  = time.Second
+)
+
+// Options adjust [Serve].
+type Options struct {
+	// Token, if set, is the bearer token that every route but /health asks for.
+	Token string
+}
+
+// Serve answers /signals, /metrics and /health on listener until ctx ends, and
+// then returns nil. It closes the listener and every connection in any case.
+func Serve(ctx context.Context, listener net.Listener, store *signals.Store, options Options) error {
+	server := &http.Server{
+		Handler:           newHandler(store, listener.Addr(), options),
+		MaxHeaderBytes:    maxHeaderBytes,
+		ReadHeaderTimeout: readTimeout,
+		ReadTimeout:       readTimeout,
+		WriteTimeout:      writeTimeout,
+		IdleTimeout:       idleTimeout,
+	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(netutil.LimitListener(listener, maxConnections)) }()
+
+	var err error
+	select {
+	case err = <-served:
+	case <-ctx.Done():
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+		defer cancel()
+		_ = server.Shutdown(grace) // Close deals with whoever outstays the grace
+		err = <-served
+	}
+	_ = server.Close() // it can only report that the listener is closed already
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return fmt.Errorf("serve on %s: %w", listener.Addr(), err)
+}
