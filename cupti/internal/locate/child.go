@@ -1,0 +1,67 @@
+package locate
+
+import (
+	"encoding/json"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/warpsight/warpsight/cupti/internal/binding"
+	"github.com/warpsight/warpsight/internal/reexec"
+)
+
+const (
+	role = "vet-cupti"
+	// reportFD carries the report, since a library may print what it likes on the console.
+	reportFD = 3
+)
+
+// report is what the child learned. Its parent does the judging.
+type report struct {
+	Version uint32
+	Driver  int
+	Err     string
+}
+
+// Child does the work of Vet and exits, if Vet started this process. Otherwise it returns at once.
+// A program that calls Vet or Choose must call it first thing in main.
+func Child() {
+	if !reexec.Is(role) {
+		return
+	}
+	status := 1
+	if len(os.Args) == 2 {
+		contain()
+		if json.NewEncoder(os.NewFile(reportFD, "report")).Encode(examine(os.Args[1])) == nil {
+			status = 0
+		}
+	}
+	syscall.Exit(status) // os.Exit would linger for a second under the race detector
+}
+
+// contain limits what a bad library costs: no core file, no endless recursion on the unlimited
+// stack of a GPU container, and no hung process left behind by a killed parent. Each step is only
+// a precaution, so its failure is no reason to stop.
+func contain() {
+	const maxStack = 8 << 20
+	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
+	var stack unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_STACK, &stack) == nil && stack.Cur > maxStack {
+		stack.Cur = maxStack
+		_ = unix.Setrlimit(unix.RLIMIT_STACK, &stack)
+	}
+	time.AfterFunc(2*vetLimit, func() { syscall.Exit(1) })
+}
+
+func examine(path string) report {
+	library, err := binding.Open(path)
+	if err != nil {
+		return report{Err: err.Error()}
+	}
+	// The driver comes second, as the library may have brought one in through its own run path.
+	// One that cannot be asked stays 0.
+	driver, _ := binding.DriverVersion()
+	return report{Version: library.Version, Driver: driver}
+}

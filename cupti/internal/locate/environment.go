@@ -1,0 +1,42 @@
+package locate
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// environment is a list of NAME=value.
+type environment []string
+
+// get returns the last value of name, which is the one that os/exec passes on.
+func (e environment) get(name string) string {
+	for _, entry := range slices.Backward(e) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// list splits a search path. Its empty entries, mostly left by "$UNSET:/dir", match nothing.
+func (e environment) list(name string) []string { return filepath.SplitList(e.get(name)) }
+
+// lookPath finds a program as a shell with this environment would, or returns "".
+func (e environment) lookPath(name string) string {
+	paths := []string{name}
+	if !strings.Contains(name, "/") {
+		paths = nil
+		for _, folder := range e.list("PATH") {
+			paths = append(paths, filepath.Join(folder, name))
+		}
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			absolute, _ := filepath.Abs(path) // "" without a working directory
+			return absolute
+		}
+	}
+	return ""
+}

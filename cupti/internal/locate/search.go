@@ -1,0 +1,175 @@
+package locate
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// The origins of a candidate, in the order of the search.
+const (
+	OriginExplicit     = "explicit"
+	OriginLibraryPath  = "LD_LIBRARY_PATH"
+	OriginSitePackages = "site-packages"
+	OriginConda        = "conda"
+	OriginToolkit      = "toolkit"
+	OriginLoader       = "loader"
+)
+
+// majors are the CUDA releases whose record layouts we know, newest first.
+var majors = []int{13, 12}
+
+// Where the library lies under each kind of folder, as patterns.
+var (
+	inFolder       = []string{"."}
+	inSitePackages = []string{"nvidia/cu13/lib", "nvidia/cuda_cupti/lib"}
+	inConda        = []string{"lib", "targets/*/lib"}
+	inToolkit      = []string{"lib64", "extras/CUPTI/lib64", "targets/*/lib"}
+	inSystem       = []string{"lib/*-linux-gnu", "usr/lib/*-linux-gnu", "lib64", "usr/lib64", "lib", "usr/lib"}
+)
+
+// Candidate is a file that may be a usable libcupti.
+type Candidate struct {
+	Path   string // absolute
+	Origin string
+	Major  int // the CUDA release that its name claims, or 0
+}
+
+// Explicit returns the candidates that a user's path names: a library, or a folder of them. They
+// go before those of Search.
+func Explicit(path string) ([]Candidate, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	var s search
+	if info.IsDir() {
+		s.look(OriginExplicit, slices.Concat(inFolder, inToolkit, inConda, inSitePackages), path)
+	} else {
+		s.add(Candidate{Path: path, Origin: OriginExplicit, Major: sonameMajor(path)})
+	}
+	if len(s.found) == 0 {
+		return nil, fmt.Errorf("%s holds no libcupti.so.12 or libcupti.so.13 for this architecture", path)
+	}
+	return s.found, nil
+}
+
+// Search lists the libraries that command could use under environ, best first and each file once.
+func Search(command, environ []string) []Candidate {
+	return searchUnder("/", command, environ)
+}
+
+// searchUnder takes the system's fixed folders, such as /usr/local/cuda, from under root.
+func searchUnder(root string, command []string, env environment) []Candidate {
+	var s search
+	program, python := resolveCommand(command, env)
+
+	s.look(OriginLibraryPath, inFolder, env.list("LD_LIBRARY_PATH")...)
+
+	s.look(OriginSitePackages, inSitePackages, env.list("PYTHONPATH")...)
+	s.look(OriginSitePackages, inSitePackages, sitePackages(python, env)...)
+	s.look(OriginSitePackages, inSitePackages, sitesUnder(env.get("VIRTUAL_ENV"), anyPython)...)
+
+	prefixes := []string{condaPrefix(python), condaPrefix(program), env.get("CONDA_PREFIX")}
+	s.look(OriginConda, inConda, prefixes...)
+
+	s.look(OriginToolkit, inToolkit, env.get("CUDA_HOME"), env.get("CUDA_PATH"))
+	s.look(OriginToolkit, inToolkit, toolkits(root)...)
+
+	for _, path := range loaderCache(root) {
+		s.look(OriginLoader, inFolder, filepath.Dir(path))
+	}
+	s.look(OriginLoader, inSystem, root)
+
+	// A shell script hides its interpreter. The one on PATH is a guess, so it comes last.
+	if python == "" {
+		s.look(OriginSitePackages, inSitePackages, sitePackages(env.lookPath("python3"), env)...)
+	}
+	return s.found
+}
+
+// search collects candidates in order.
+type search struct {
+	found []Candidate
+	files []os.FileInfo
+}
+
+// look adds the libraries in the folders that match patterns under each base.
+func (s *search) look(origin string, patterns []string, bases ...string) {
+	for _, base := range bases {
+		for _, folder := range glob(base, patterns...) {
+			for _, major := range majors {
+				s.add(Candidate{filepath.Join(folder, soname(major)), origin, major})
+			}
+		}
+	}
+}
+
+// add keeps a damaged file, so that vetting can say what is wrong with it.
+func (s *search) add(c Candidate) {
+	info, err := os.Stat(c.Path)
+	if err != nil || !info.Mode().IsRegular() {
+		return
+	}
+	if slices.ContainsFunc(s.files, func(seen os.FileInfo) bool { return os.SameFile(seen, info) }) {
+		return
+	}
+	s.files = append(s.files, info)
+	// The workload may change its directory before it starts CUDA.
+	if c.Path, err = filepath.Abs(c.Path); err == nil && !foreign(c.Path) {
+		s.found = append(s.found, c)
+	}
+}
+
+// glob matches patterns under base, whose own characters are never taken for a pattern.
+func glob(base string, patterns ...string) []string {
+	if base == "" {
+		return nil
+	}
+	var paths []string
+	for _, pattern := range patterns {
+		matches, _ := fs.Glob(os.DirFS(base), pattern) // it fails only for a bad pattern
+		for _, match := range matches {
+			paths = append(paths, filepath.Join(base, match))
+		}
+	}
+	return paths
+}
+
+// toolkits lists the default toolkit, then the others from the newest down.
+func toolkits(root string) []string {
+	release := func(path string) int {
+		var major, minor int
+		_, _ = fmt.Sscanf(filepath.Base(path), "cuda-%d.%d", &major, &minor) // what is missing is 0
+		return major*1000 + minor
+	}
+	others := glob(root, "usr/local/cuda?*")
+	slices.SortStableFunc(others, func(a, b string) int { return cmp.Compare(release(b), release(a)) })
+	return append(glob(root, "usr/local/cuda", "opt/cuda"), others...)
+}
+
+// condaPrefix returns the conda environment that a program belongs to, or "".
+func condaPrefix(program string) string {
+	resolved, err := filepath.EvalSymlinks(program)
+	if program == "" || err != nil || len(glob(prefixOf(resolved), "conda-meta")) == 0 {
+		return ""
+	}
+	return prefixOf(resolved)
+}
+
+// loaderCache returns the libcupti paths that ldconfig knows. In every version of its cache they
+// are plain C strings, so the tables around them need no parsing.
+func loaderCache(root string) []string {
+	const maxCache = 16 << 20
+	var paths []string
+	for text := range bytes.SplitSeq(readHead(filepath.Join(root, "etc/ld.so.cache"), maxCache), []byte{0}) {
+		if bytes.HasPrefix(text, []byte("/")) && bytes.Contains(text, []byte("/"+sonamePrefix)) {
+			paths = append(paths, filepath.Join(root, string(text)))
+		}
+	}
+	return paths
+}
