@@ -59,6 +59,7 @@ var wrappers = []wrapper{
 
 	{[]string{
 		"_cutlass_kernel_$", "_cutlass_kernel2_$", "_cutlass_device_kernel_$", "_cudnn_kernel_$",
+		"_cudnn_train_kernel_$", "_cudnn_infer_kernel_$",
 	}, templates, gemm},
 	{[]string{"_elementwise_kernel_", "^_unary_op_kernel_", "_kernel_pointwise_apply"}, functors, elementwise},
 	{[]string{"_multi_tensor_apply_kernel_"}, foreachFunctors, elementwise},

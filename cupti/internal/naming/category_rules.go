@@ -9,11 +9,11 @@ var roles = []rule{
 		"_timestep_embedding_", "_grid_sampler_", "_upsample_", "_cross_entropy_", "_nll_loss", "_ctc_loss_",
 		"_selective_scan_", "_ssm_scan_", "_chunk_scan_",
 	}},
+	{embedding, []string{"_split_embedding_", "_embedding_bag_"}},
 	{other, optimizers},
 	{quant, []string{
 		"_repack_", "_prepack_", "_weight_to_int4pack_", "_matrix_to_m16n8k16_", "_rearrange_kn_weight_",
 	}},
-	{convolution, []string{"^_nchw_to_nhwc_", "^_nhwc_to_nchw_"}},
 
 	{collective, []string{
 		"^_nccl", "_nccl_", "nvshmem", "mscclpp", "allreduce", "_all_reduce_", "allgather", "_all_gather_",
@@ -66,13 +66,13 @@ var operations = []rule{
 	{rotary, []string{"rotary", "_rope_", "_mrope_", "_ro_pe_"}},
 	{activation, activations},
 	{sampling, []string{
-		"sampl", "_top_p_", "_topp_", "_top_k_", "_topk_", "_min_p_", "multinomial", "penalt", "_gumbel_",
+		"_sampl", "_top_p_", "_topp_", "_top_k_", "_topk_", "_min_p_", "multinomial", "penalt", "_gumbel_",
 		"_temperature_", "_token_bitmask_", "_beam_search_", "_verify_tree_", "_build_tree_", "_sbtopk_",
 		"_mbtopk_", "_renorm_rows_l1_",
 	}},
 	{quant, []string{
-		"quant", "_cvt_fp16_to_fp4_", "_to_fp8_", "_convert_fp8_", "_cpy_f32_q_", "_cpy_q_f32_", "_reconstruct_",
-		"_qparams_", "_choose_q_params_", "_block_scale_interleave_",
+		"quant", "_cvt_fp16_to_fp4_", "_to_fp8_", "_convert_fp8_", "_reconstruct_", "_qparams_",
+		"_choose_q_params_", "_block_scale_interleave_",
 	}},
 	{gemm, []string{
 		"_mm_", "_bmm_", "_addmm_", "spmm", "_mmq_", "_mmvq_", "_out_prod_", "_lora_shrink_", "_lora_expand_",
@@ -87,7 +87,7 @@ var hints = []rule{
 	{attention, []string{
 		"^_flash_", "_decode_kernel_", "_prefill_kernel_", "_delta_rule_", "_gated_delta_",
 	}},
-	{kvCache, []string{"_cache_", "_kv_"}},
+	{kvCache, []string{"_cache_"}},
 	{sampling, []string{"_logit", "_logprob"}},
 	{embedding, []string{"embedding", "_embed_", "_embs_", "_get_rows_"}},
 	{quant, []string{
@@ -104,7 +104,7 @@ var hints = []rule{
 	}},
 	{copying, []string{
 		"_copy_", "_cpy_", "memcpy", "transpose", "permute", "contiguous", "_cat_", "concat", "_convert_unary_",
-		"_cast_", "_set_rows_", "_shuffle_rows_", "_shuffle_input_rows_",
+		"_cast_", "_set_rows_", "_shuffle_rows_", "_shuffle_input_rows_", "_nchw_to_nhwc_", "_nhwc_to_nchw_",
 	}},
 	{elementwise, []string{
 		"elementwise", "pointwise", "_index", "gather", "scatter", "_fill_", "memset", "_masked_", "_mask_",
@@ -113,10 +113,14 @@ var hints = []rule{
 	}},
 }
 
+// lookalikes hold a pattern by accident, and are dropped before matching.
+var lookalikes = []string{"fbgemm", "gemma", "quantile"}
+
 var activations = []string{
-	"silu", "gelu", "_ge_lu_", "_si_lu_", "_re_lu_", "relu", "_elu_", "xielu", "_glu_", "swiglu", "geglu",
-	"reglu", "sigmoid", "_tanh_", "hardtanh", "hardswish", "_swish_", "_mish_", "softplus", "softshrink",
-	"_threshold_kernel_", "_act_and_mul_", "_mul_and_act_", "activation", "_gated_op_",
+	"silu", "gelu", "_ge_lu_", "_si_lu_", "_re_lu_", "_relu", "_prelu_", "_rrelu_", "leakyrelu", "_elu_",
+	"xielu", "_glu_", "swiglu", "geglu", "reglu", "sigmoid", "_tanh_", "hardtanh", "hardswish", "_swish_",
+	"_mish_", "softplus", "softshrink", "_threshold_kernel_", "_act_and_mul_", "_mul_and_act_", "activation",
+	"_gated_op_",
 }
 
 var optimizers = []string{"optimizer", "_adam", "_sgd_", "_adagrad_", "_lamb_", "_opt_step_"}

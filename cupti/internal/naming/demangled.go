@@ -18,8 +18,8 @@ func parseDemangled(s string) (function, bool) {
 			_, after = cutQualified(after) // enable_if<...>::type
 		}
 		next := strings.TrimLeft(after, " *&")
-		if isDeclarator := len(next) == len(after) || next == ""; !isDeclarator {
-			s = next // that was a return type
+		if _, n := cutScope(next); n > 0 && len(next) < len(after) {
+			s = next // another name follows, so that was a return type
 			continue
 		}
 		isCpp := strings.HasPrefix(rest, "<") || strings.HasPrefix(rest, "(") || rest == "" && strings.Contains(name, "::")
@@ -53,6 +53,8 @@ func cutScope(s string) (scope string, n int) {
 	switch {
 	case strings.HasPrefix(s, "{"): // {lambda(int)#1}
 		n = len(s) - len(skipBrackets(s))
+	case strings.HasPrefix(s[n:], "[abi:"):
+		return s[:n], n + strings.IndexByte(s[n:], ']') + 1
 	case strings.HasPrefix(s, "operator()"):
 		n += len("()")
 	case s[:n] == "operator":
@@ -87,11 +89,12 @@ func skipBrackets(s string) string {
 func demangledIdentifiers(s string) string {
 	args := make([]byte, 0, maxArgs)
 	for s != "" && len(args) < maxArgs {
+		s = strings.TrimPrefix(s, anonymous)
 		n := span(s, isIdentifier)
 		if n > 0 && !isDigit(s[0]) {
 			args = appendIdentifier(args, s[:n])
 		}
-		s = s[max(n, 1):]
+		s = s[min(n+1, len(s)):]
 	}
 	return string(args)
 }

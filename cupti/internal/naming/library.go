@@ -1,6 +1,9 @@
 package naming
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 const (
 	aten       = "at::native"
@@ -24,7 +27,8 @@ func libraryOf(f function) string {
 	if l := cmp.Or(first(namespaces, name), first(argumentTypes, args), first(families, name)); l != "" {
 		return l
 	}
-	if f.name == f.base() && containsAny(name, ggmlNames) {
+	// PyTorch's types mark a copy of a ggml kernel, such as vLLM's.
+	if containsAny(name, ggmlNames) && !strings.Contains(args, "c10 ") {
 		return ggml
 	}
 	return ""
@@ -37,7 +41,7 @@ var cutlassUsers = []rule{
 	{flashinfer, []string{"flashinfer"}},
 	{flash, []string{"^flash "}},
 	{cuDNN, []string{"cudnn", "fprop_", "dgrad_", "wgrad_"}},
-	{cuBLAS, []string{"^cutlass_", "^cutlass3x_"}},
+	{cuBLAS, []string{"^cutlass_7", "^cutlass_8", "^cutlass_9", "^cutlass_1", "^cutlass3x_"}},
 	{vllm, []string{"^vllm "}},
 	{trtllm, []string{"tensorrt_llm"}},
 	{aten, []string{"^at "}},
@@ -51,7 +55,9 @@ var namespaces = []rule{
 	{flash, []string{"^flash::"}},
 	{"cub", []string{"^cub::", "::cub::"}},
 	{"thrust", []string{"^thrust::"}},
-	{aten, []string{"^at::", "^c10d::", "^torch::", "^pytorch_flash::", "PyTorchMemEffAttention"}},
+	{aten, []string{
+		"^at::", "^at_cuda_detail::", "^c10d::", "^torch::", "^pytorch_flash::", "PyTorchMemEffAttention",
+	}},
 	{"c10", []string{"^c10::"}},
 	{cuDNN, []string{"cudnn"}},
 	{cuBLAS, []string{"cublas"}},
@@ -90,10 +96,11 @@ var families = []rule{
 		"^kTransformRow", "^kExtractOutliers", "^kfunc$", "^gemm_device$",
 	}},
 	{cuBLAS, []string{
-		"^nvjet", "_xmma_", "^ampere_", "^hopper_", "^turing_", "^volta_", "^maxwell_", "^gemv", "^gemmk1",
-		"^gemmSN", "^sgemm", "^dgemm", "^hgemm", "^cgemm", "^zgemm", "^internal::gemvx::", "^splitKreduce",
-		"^magma_sgemmEx", "^epilogue::impl::", "^cutlass3x_", "^dot_kernel$", "^reduce_1Block_kernel$",
-		"^nrm2_kernel$", "^asum_kernel$", "^iamax_kernel$", "^axpy_kernel_", "^scal_kernel", "^trsm_",
+		"^nvjet", "_xmma_", "^xmma::gemm", "^ampere_", "^hopper_", "^turing_", "^volta_", "^maxwell_", "^gemv",
+		"^gemmk1", "^gemmSN", "^sgemm", "^dgemm", "^hgemm", "^cgemm", "^zgemm", "^internal::gemvx::",
+		"^splitKreduce", "^magma_sgemmEx", "^epilogue::impl::", "^cutlass3x_", "^dot_kernel$",
+		"^reduce_1Block_kernel$", "^nrm2_kernel$", "^asum_kernel$", "^iamax_kernel$", "^axpy_kernel_",
+		"^scal_kernel", "^trsm_",
 	}},
 	{trtllm, []string{
 		"^fmha_v2_", "^fmhaSm", "^kernel_mha$", "^bmm_Bfloat16", "^bmm_Fp16", "^bmm_E4m3", "^bmm_E2m1",
@@ -110,15 +117,21 @@ var families = []rule{
 	}},
 }
 
-// ggmlNames are matched last, and only outside any namespace: ggml's kernels
-// are plain functions named after an operation and often its element type.
+// ggmlNames are matched last: ggml's kernels are outside any namespace, and
+// named only after an operation and its element type.
 var ggmlNames = []string{
 	"^mul_mat_", "^flash_attn_", "^dequantize_block", "^dequantize_mul_mat", "^quantize_q8", "^quantize_mmq",
-	"^k_", "^cpy_", "^rope_norm", "^rope_neox", "^rope_multi", "^rope_vision", "^soft_max_",
-	"^unary_op_kernel", "^unary_gated_op_kernel", "^convert_unary$", "^topk_moe_cuda", "^mm_ids_helper",
-	"^mmq_ids_helper", "^im2col_", "^conv2d_dw_", "^conv2d_kernel$", "^conv2d_transpose_kernel",
-	"^conv_transpose_1d_", "^pool2d_", "^rwkv_wkv", "^concat_f32", "^concat_cont", "^concat_non_cont",
-	"^ssm_conv_", "^ssm_scan_", "^upscale_f32", "^swiglu_oai_kernel", "^xielu_kernel", "^leaky_relu_kernel",
-	"^silu_back_kernel", "^op_clamp_kernel", "^add_id_kernel", "^count_equal$", "^divide_by_count",
-	"^solve_tri_", "^gated_delta_net_cuda", "^cumsum_cub_kernel", "_f32$", "_f16$",
+	"^k_bin_bcast", "^k_get_rows", "^k_set_rows", "^k_sum_rows", "^k_argsort", "^k_repeat_back",
+	"^k_copy_src", "^k_copy_dst", "^k_compute_batched_ptrs", "^cpy_", "^rope_norm", "^rope_neox",
+	"^rope_multi", "^rope_vision", "^soft_max_", "^unary_op_kernel", "^unary_gated_op_kernel",
+	"^convert_unary$", "^topk_moe_cuda", "^mm_ids_helper", "^mmq_ids_helper", "^im2col_", "^conv2d_dw_",
+	"^conv2d_kernel$", "^conv2d_transpose_kernel", "^conv_transpose_1d_", "^pool2d_", "^rwkv_wkv",
+	"^concat_f32", "^concat_cont", "^concat_non_cont", "^ssm_conv_", "^ssm_scan_", "^upscale_f32",
+	"^swiglu_oai_kernel", "^xielu_kernel", "^leaky_relu_kernel", "^silu_back_kernel", "^op_clamp_kernel",
+	"^add_id_kernel", "^count_equal$", "^divide_by_count", "^solve_tri_", "^gated_delta_net_cuda",
+	"^cumsum_cub_kernel", "^norm_f32", "^rms_norm_f32", "^rms_norm_back_f32", "^group_norm_f32",
+	"^l2_norm_f32", "^reduce_rows_f32", "^argmax_f32", "^scale_f32", "^softcap_f32", "^acc_f32",
+	"^arange_f32", "^pad_f32", "^pad_reflect_1d", "^roll_f32", "^diag_mask_inf_", "^timestep_embedding_f32",
+	"^cross_entropy_loss_f32", "^cross_entropy_loss_back_f32", "^opt_step_", "^gated_linear_attn_f32",
+	"^silu_f32", "^gelu_f32", "^compute_batched_ptrs",
 }

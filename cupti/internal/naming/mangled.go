@@ -39,9 +39,10 @@ const maxScopes = 32
 
 // cutName returns the identifiers that begin a symbol, as a mangled name of
 // their own, and what follows them. whole is false when the name goes on with
-// something else: an operator, a lambda, a local scope.
+// something else: an operator, a constructor, an ABI tag.
 func cutName(symbol string) (head, rest string, whole bool) {
-	rest, nested := strings.CutPrefix(symbol[len("_Z"):], "N")
+	// A further Z opens a local name, which goes by its enclosing function.
+	rest, nested := strings.CutPrefix(strings.TrimLeft(symbol[len("_Z"):], "Z"), "N")
 	head = "_ZN"
 	if after, ok := strings.CutPrefix(rest, "St"); ok {
 		head, rest = head+"St", after
@@ -73,19 +74,12 @@ func cutIdentifier(s string) (id, rest string) {
 }
 
 // isSmall reports whether demangling all of symbol is sure to be cheap. Each
-// back-reference can double the result, and a pack expansion multiplies it.
+// back-reference ends in an underscore and can double the result, and a pack
+// expansion (Dp, sp) multiplies it.
 func isSmall(symbol string) bool {
-	const maxBytes, maxReferences = 512, 8
-	if len(symbol) > maxBytes || strings.Contains(symbol, "Dp") || strings.Contains(symbol, "sp") {
-		return false
-	}
-	references := 0
-	for i := range len(symbol) {
-		if referenceLen(symbol[i:]) > 0 {
-			references++
-		}
-	}
-	return references <= maxReferences
+	const maxBytes, maxReferences = 256, 10
+	return len(symbol) <= maxBytes && strings.Count(symbol, "_") <= maxReferences &&
+		!strings.Contains(symbol, "Dp") && !strings.Contains(symbol, "sp")
 }
 
 // referenceLen is the length of the substitution (S_, S1A_) or template

@@ -75,5 +75,9 @@ func words(s string) string {
 		}
 	}
 	separate()
-	return string(append(b, '$'))
+	text := string(append(b, '$'))
+	for _, word := range lookalikes {
+		text = strings.ReplaceAll(text, word, "")
+	}
+	return text
 }

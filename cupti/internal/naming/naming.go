@@ -2,8 +2,8 @@ package naming
 
 import "strings"
 
-// maxSymbol is how much of a symbol is read. The name comes first in every
-// spelling, so what lies beyond is template arguments and parameters.
+// maxSymbol is how much of a symbol is read. In a real symbol, what lies
+// beyond is template arguments and parameters.
 const maxSymbol = 16 << 10
 
 // Labels says what a kernel is.
@@ -14,7 +14,7 @@ type Labels struct {
 }
 
 // Describe labels a mangled, demangled or plain symbol. It accepts any bytes;
-// a symbol that is not C++ is its own Kernel. It is safe for concurrent use.
+// a symbol that is not C++ is its own Kernel, unescaped and cut to 16 KiB.
 func Describe(symbol string) Labels {
 	if symbol == "" {
 		return Labels{Kernel: "(unnamed)", Category: other}
