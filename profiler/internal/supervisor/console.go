@@ -1,0 +1,134 @@
+package supervisor
+
+import (
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// console stands between the workload and our stdout and stderr. The zero value copies nothing.
+type console struct {
+	theirs map[int]int // what the workload gets in place of descriptors 1 and 2
+	stop   int         // an eventfd that tells the copiers to finish
+	copies sync.WaitGroup
+
+	mu      sync.Mutex
+	streams []*stream // those that have not ended
+	keeper  keeper
+}
+
+// openConsole prepares the streams. Where one cannot be made, the workload gets the real thing.
+func openConsole() *console {
+	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		return &console{}
+	}
+	c := &console{theirs: map[int]int{}, stop: stop}
+	c.open(1)
+	if shared, ok := c.theirs[1]; ok && sameFile(os.Stdout, os.Stderr) {
+		c.theirs[2] = shared // two streams would lose the order of their lines
+	} else {
+		c.open(2)
+	}
+	return c
+}
+
+func (c *console) open(to int) {
+	open := openPipe
+	if term.IsTerminal(to) {
+		open = openPTY
+	}
+	if ours, theirs, err := open(to); err == nil {
+		_ = unix.SetNonblock(ours, true) // cannot fail on a descriptor that is open
+		c.theirs[to] = theirs
+		c.streams = append(c.streams, &stream{from: ours, to: to})
+	}
+}
+
+func openPipe(int) (ours, theirs int, err error) {
+	var ends [2]int
+	err = unix.Pipe2(ends[:], unix.O_CLOEXEC)
+	return ends[0], ends[1], err
+}
+
+func sameFile(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// redirect returns the workload's table of descriptors.
+func (c *console) redirect(files []uintptr) []uintptr {
+	files = slices.Clone(files)
+	for fd, theirs := range c.theirs {
+		files[fd] = uintptr(theirs)
+	}
+	return files
+}
+
+// start begins to copy, once the workload holds its ends.
+func (c *console) start() {
+	for fd, theirs := range c.theirs {
+		if fd == 1 || theirs != c.theirs[1] {
+			_ = unix.Close(theirs)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.replaceKeeper()
+	for _, s := range c.streams {
+		c.copies.Go(func() {
+			if s.copy(c.stop) {
+				c.end(s)
+			}
+		})
+	}
+}
+
+// end closes a stream, in the keeper too, so that a writer that is left gets SIGPIPE.
+func (c *console) end(s *stream) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.streams = slices.DeleteFunc(c.streams, func(other *stream) bool { return other == s })
+	c.replaceKeeper()
+	_ = unix.Close(s.from)
+}
+
+// anyStream calls f for each open stream, and reports whether it was ever true.
+func (c *console) anyStream(f func(*stream) bool) (found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, s := range c.streams {
+		found = f(s) || found
+	}
+	return found
+}
+
+// resize copies the size of the real terminal, and reports whether it had changed.
+func (c *console) resize() bool {
+	return c.anyStream(func(s *stream) bool { return copySize(s.to, s.from) })
+}
+
+// settle waits, for at most limit, until no output is on its way.
+func (c *console) settle(limit time.Duration) {
+	for start := time.Now(); c.anyStream((*stream).busy) && time.Since(start) < limit; {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// drain tells the copiers to deliver what is waiting and finish. The channel closes when they have.
+func (c *console) drain() <-chan struct{} {
+	if c.theirs != nil {
+		_, _ = unix.Write(c.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0})
+	}
+	drained := make(chan struct{})
+	go func() {
+		c.copies.Wait()
+		close(drained)
+	}()
+	return drained
+}

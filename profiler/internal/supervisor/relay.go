@@ -1,0 +1,115 @@
+package supervisor
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// drainBeforeStop bounds the wait for the workload's last output to precede the shell's prompt.
+const drainBeforeStop = 200 * time.Millisecond
+
+// relayed lists the signals that are passed on: all that one process sends another. Left out are
+// those that report on the receiver itself, and those that the Go runtime and libc use.
+func relayed() []syscall.Signal {
+	signals := []syscall.Signal{
+		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGUSR1, unix.SIGUSR2,
+		unix.SIGALRM, unix.SIGTERM, unix.SIGCONT, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
+		unix.SIGVTALRM, unix.SIGWINCH, unix.SIGIO, unix.SIGPWR,
+	}
+	for sig := syscall.Signal(35); sig < rollCall; sig++ { // the real-time signals
+		signals = append(signals, sig)
+	}
+	return signals
+}
+
+// relay sees to it that the workload gets each signal once, and that we stop when the job does.
+type relay struct {
+	console *console
+	witness witness
+	signals chan os.Signal
+	pid     int
+
+	stopAsked bool           // a stop signal has reached us, and no SIGCONT since
+	stoppedBy syscall.Signal // what stopped the workload; 0 while it runs
+}
+
+// newRelay starts catching signals. A child inherits "ignore" but not a handler, so those that our
+// parent ignored stay ignored until the workload has started.
+func newRelay(console *console) *relay {
+	r := &relay{console: console, signals: make(chan os.Signal, 2*lastSignal)}
+	ignored, _ := signalsAtBirth()
+	for _, sig := range relayed() {
+		signal.Notify(r.signals, sig)
+	}
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE) // a closed console must not kill us
+	for _, sig := range append(relayed(), unix.SIGPIPE, unix.SIGXFSZ, unix.SIGXCPU) {
+		if ignored.has(sig) {
+			signal.Ignore(sig)
+		}
+	}
+	r.witness.start()
+	return r
+}
+
+func (r *relay) start(pid int) {
+	r.pid = pid
+	for _, sig := range relayed() {
+		signal.Notify(r.signals, sig) // the workload may handle what it was born ignoring
+	}
+}
+
+// pass sends the workload a signal that we got, unless it got the signal too.
+func (r *relay) pass(sig syscall.Signal) {
+	target, toGroup := r.pid, r.witness.saw(sig)
+	if toGroup {
+		target = r.strayGroup()
+	}
+	switch sig {
+	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU:
+		r.stopAsked = true
+	case unix.SIGCONT:
+		r.stopAsked = false
+		r.console.resize() // only the foreground hears of a new size
+	case unix.SIGWINCH:
+		// The workload may have asked for the size before we had copied it, and must ask again.
+		if r.console.resize() && target == 0 {
+			target = r.pid
+		}
+	}
+	if target != 0 {
+		_ = unix.Kill(target, sig) // fails only if the workload has become another user's
+	}
+}
+
+// strayGroup returns, as an argument for kill, the group that the workload has made for itself
+// when alone it would have led ours and so stayed in it. Otherwise it returns 0.
+func (r *relay) strayGroup() int {
+	if group, _ := unix.Getpgid(r.pid); group == r.pid && unix.Getpgrp() == os.Getpid() {
+		return -group
+	}
+	return 0
+}
+
+func (r *relay) workloadChanged(status syscall.WaitStatus) {
+	r.stoppedBy = 0
+	if status.Stopped() {
+		r.stoppedBy = status.StopSignal()
+	}
+}
+
+// followStop stops this process once the job was told to stop and the workload has, which is how
+// a shell learns of it. If only the workload was stopped, nobody would continue us.
+func (r *relay) followStop() {
+	if !r.stopAsked || r.stoppedBy == 0 {
+		return
+	}
+	r.console.settle(drainBeforeStop)
+	if !r.witness.holds(unix.SIGCONT) {
+		raise(r.stoppedBy)
+	}
+	r.stopAsked = false
+}

@@ -1,0 +1,91 @@
+package supervisor
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	chunkSize = 64 << 10
+	// maxBacklog is the most that a pipe holds, short of privilege. Whatever follows that much
+	// after the workload's end comes from a process that it left behind.
+	maxBacklog = 1 << 20
+	never      = -1 // a descriptor that poll ignores
+)
+
+// stream carries output from the pipe or pty that the workload writes to, to where it was meant to go.
+type stream struct {
+	from    int // does not block
+	to      int
+	writing atomic.Bool
+}
+
+// copy copies until the stream ends, and returns true. Once stop is readable it copies only what
+// is waiting, and returns false if a writer is left.
+func (s *stream) copy(stop int) (ended bool) {
+	chunk := make([]byte, chunkSize)
+	fds := []unix.PollFd{
+		{Fd: int32(s.from), Events: unix.POLLIN},
+		{Fd: int32(s.to)}, // wakes us only when its reader is gone
+		{Fd: int32(stop), Events: unix.POLLIN},
+	}
+	for backlog := maxBacklog; backlog > 0; {
+		if _, err := unix.Poll(fds, -1); err != nil {
+			continue // a signal
+		}
+		if fds[1].Revents != 0 {
+			return true
+		}
+		n, err := s.move(chunk)
+		stopping := fds[2].Revents != 0
+		switch {
+		case errors.Is(err, unix.EAGAIN) && stopping:
+			return false
+		case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+		case err != nil, n == 0: // a pty with no writer left gives EIO
+			return true
+		case stopping:
+			backlog -= n
+		}
+	}
+	return false
+}
+
+// move copies one chunk.
+func (s *stream) move(chunk []byte) (int, error) {
+	s.writing.Store(true)
+	defer s.writing.Store(false)
+	n, err := unix.Read(s.from, chunk)
+	if err != nil {
+		return 0, err
+	}
+	return n, s.write(chunk[:n])
+}
+
+// write fails only if the reader is gone. On a full disk the output is lost, as it would be alone,
+// but the stream stays open: closing it would kill the workload.
+func (s *stream) write(data []byte) error {
+	for len(data) > 0 {
+		n, err := unix.Write(s.to, data)
+		switch {
+		case err == nil:
+			data = data[n:]
+		case errors.Is(err, unix.EAGAIN): // whoever shares the file has made it non-blocking
+			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(s.to), Events: unix.POLLOUT}}, -1)
+		case errors.Is(err, unix.EPIPE), errors.Is(err, unix.ECONNRESET):
+			return err
+		case !errors.Is(err, unix.EINTR):
+			return nil
+		}
+	}
+	return nil
+}
+
+// busy reports whether output is on its way.
+func (s *stream) busy() bool {
+	fds := []unix.PollFd{{Fd: int32(s.from), Events: unix.POLLIN}}
+	_, _ = unix.Poll(fds, 0)
+	return fds[0].Revents&unix.POLLIN != 0 || s.writing.Load()
+}
