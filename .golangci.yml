@@ -33,6 +33,10 @@ linters:
 
   exclusions:
     generated: strict
+    rules:
+      # Where the error of Close matters, as after a write, the call is not deferred.
+      - linters: [errcheck]
+        source: '^\s*defer [\w.]+\.Close\(\)'
 
   settings:
     errcheck:
