@@ -89,12 +89,14 @@ func (c *console) start() {
 	}
 }
 
-// end closes a stream, in the keeper too, so that a writer that is left gets SIGPIPE.
+// end closes a stream. A writer that is left gets SIGPIPE only once the keeper has let go too.
 func (c *console) end(s *stream) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.streams = slices.DeleteFunc(c.streams, func(other *stream) bool { return other == s })
-	c.replaceKeeper()
+	if len(c.streams) == 0 || s.state()&unix.POLLHUP == 0 {
+		c.replaceKeeper()
+	}
 	_ = unix.Close(s.from)
 }
 

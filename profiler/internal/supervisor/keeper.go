@@ -36,6 +36,7 @@ func Child() {
 	if !reexec.Is(keeperRole) {
 		return
 	}
+	_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // for top, which would show "exe"
 	// It must outlast whoever still prints, also when a service manager signals all of us.
 	for _, sig := range append(relayed(), unix.SIGPIPE) {
 		signal.Ignore(sig)

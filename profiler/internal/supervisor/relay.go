@@ -51,12 +51,12 @@ func newRelay(console *console) *relay {
 			signal.Ignore(sig)
 		}
 	}
-	r.witness.start()
 	return r
 }
 
 func (r *relay) start(pid int) {
 	r.pid = pid
+	r.witness.start() // not before: it would vouch for signals that the workload never had
 	for _, sig := range relayed() {
 		signal.Notify(r.signals, sig) // the workload may handle what it was born ignoring
 	}
@@ -71,6 +71,9 @@ func (r *relay) pass(sig syscall.Signal) {
 	switch sig {
 	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU:
 		r.stopAsked = true
+		if !toGroup && r.witness.seen[unix.SIGCONT].unmatched() > 0 {
+			target = 0 // the group's SIGCONT has overtaken it, and wiped it from the witness
+		}
 	case unix.SIGCONT:
 		r.stopAsked = false
 		r.console.resize() // only the foreground hears of a new size
@@ -108,8 +111,10 @@ func (r *relay) followStop() {
 		return
 	}
 	r.console.settle(drainBeforeStop)
-	if !r.witness.holds(unix.SIGCONT) {
+	var change unix.Siginfo
+	_ = unix.Waitid(unix.P_PID, r.pid, &change, unix.WEXITED|unix.WCONTINUED|unix.WNOHANG|unix.WNOWAIT, nil)
+	if change.Signo == 0 { // else it has moved on meanwhile
 		raise(r.stoppedBy)
+		r.stopAsked = false
 	}
-	r.stopAsked = false
 }

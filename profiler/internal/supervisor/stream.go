@@ -17,9 +17,9 @@ const (
 
 // stream carries output from the pipe or pty that the workload writes to, to where it was meant to go.
 type stream struct {
-	from    int // does not block
-	to      int
-	writing atomic.Bool
+	from   int // does not block
+	to     int
+	moving atomic.Bool
 }
 
 // copy copies until the stream ends, and returns true. Once stop is readable it copies only what
@@ -55,8 +55,8 @@ func (s *stream) copy(stop int) (ended bool) {
 
 // move copies one chunk.
 func (s *stream) move(chunk []byte) (int, error) {
-	s.writing.Store(true)
-	defer s.writing.Store(false)
+	s.moving.Store(true)
+	defer s.moving.Store(false)
 	n, err := unix.Read(s.from, chunk)
 	if err != nil {
 		return 0, err
@@ -83,9 +83,12 @@ func (s *stream) write(data []byte) error {
 	return nil
 }
 
-// busy reports whether output is on its way.
-func (s *stream) busy() bool {
+// state has POLLIN if output waits, and POLLHUP if no writer is left.
+func (s *stream) state() int16 {
 	fds := []unix.PollFd{{Fd: int32(s.from), Events: unix.POLLIN}}
 	_, _ = unix.Poll(fds, 0)
-	return fds[0].Revents&unix.POLLIN != 0 || s.writing.Load()
+	return fds[0].Revents
 }
+
+// busy reports whether output is on its way.
+func (s *stream) busy() bool { return s.state()&unix.POLLIN != 0 || s.moving.Load() }

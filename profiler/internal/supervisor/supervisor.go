@@ -44,6 +44,9 @@ func Run(opts Options) (syscall.WaitStatus, error) {
 	defer signal.Stop(children)
 
 	pid, err := startWorkload(opts.Command, opts.Environ, console.redirect(files))
+	if err == nil {
+		relay.start(pid)
+	}
 	releaseFiles(files)
 	console.start()
 	defer console.handOver()
@@ -51,7 +54,6 @@ func Run(opts Options) (syscall.WaitStatus, error) {
 		<-console.drain()
 		return 0, err
 	}
-	relay.start(pid)
 	opts.Started(pid)
 
 	status := supervise(pid, relay, children)

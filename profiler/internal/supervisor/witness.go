@@ -23,8 +23,21 @@ const (
 type witness struct {
 	pid     int
 	reports chan syscall.Signal // nil when there is no witness
-	seen    [lastSignal + 1]time.Time
+	seen    [lastSignal + 1]sighting
 	called  int // roll calls not yet answered
+}
+
+// sighting counts the reports of one signal that no signal of ours has matched yet.
+type sighting struct {
+	count int
+	last  time.Time
+}
+
+func (s sighting) unmatched() int {
+	if time.Since(s.last) > patience {
+		return 0
+	}
+	return s.count
 }
 
 func (w *witness) start() {
@@ -78,33 +91,33 @@ func (w *witness) note(sig syscall.Signal, alive bool) {
 	case sig == rollCall:
 		w.called = max(w.called-1, 0)
 	default:
-		w.seen[sig] = time.Now()
+		w.seen[sig] = sighting{w.seen[sig].unmatched() + 1, time.Now()}
 	}
 }
 
-// holds reports whether the group has been sent sig, and saw has not yet been asked about it.
-func (w *witness) holds(sig syscall.Signal) bool {
-	// The kernel signals a group's newest member first, so the witness had sig before we did.
+// catchUp waits until the witness has reported every signal that it has been sent.
+func (w *witness) catchUp() {
 	if w.reports == nil || unix.Kill(w.pid, rollCall) != nil {
-		return false
+		return
 	}
-	asked, timeout := time.Now(), time.After(patience)
-	for w.called++; w.called > 0; {
+	timeout := time.After(patience)
+	for w.called++; w.called > 0 && w.reports != nil; {
 		select {
-		case got, alive := <-w.reports:
-			if w.note(got, alive); !alive {
-				return false
-			}
+		case sig, alive := <-w.reports:
+			w.note(sig, alive)
 		case <-timeout:
-			return false
+			return
 		}
 	}
-	return asked.Sub(w.seen[sig]) < patience
 }
 
-// saw reports whether sig, which we have just got, was sent to the whole group.
+// saw reports whether sig, which we have just got, was sent to the whole group. The kernel signals
+// a group's newest member first, so the witness had it before we did.
 func (w *witness) saw(sig syscall.Signal) bool {
-	held := w.holds(sig)
-	w.seen[sig] = time.Time{}
-	return held
+	w.catchUp()
+	if w.seen[sig].unmatched() == 0 {
+		return false
+	}
+	w.seen[sig].count--
+	return true
 }

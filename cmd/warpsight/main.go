@@ -1,0 +1,81 @@
+// Warpsight profiles a CUDA workload and serves what it finds. This package holds flags and
+// wiring only: one file for each command, and one line for it in commands.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/warpsight/warpsight/internal/version"
+	"github.com/warpsight/warpsight/profiler"
+)
+
+func commands() []*cli.Command {
+	return []*cli.Command{
+		runCommand(),
+		replayCommand(),
+	}
+}
+
+// otherNames maps a name that the binary may be started under to the command that it then is.
+var otherNames = map[string]string{
+	"graphsignal-run": "run",
+}
+
+func main() {
+	profiler.Child()
+	name, args := filepath.Base(os.Args[0]), os.Args
+	if command, ok := otherNames[name]; !ok {
+		name = "warpsight"
+	} else if len(args) < 2 || (args[1] != "--version" && args[1] != "-V") {
+		args = slices.Insert(slices.Clone(args), 1, command)
+	}
+	cli.VersionFlag = &cli.BoolFlag{Name: "version", Aliases: []string{"V"}, Usage: "print the version", DisableDefaultText: true}
+	cli.VersionPrinter = func(c *cli.Context) { fmt.Fprintln(c.App.Writer, name, c.App.Version) }
+	if err := newApp().Run(args); err != nil {
+		fmt.Fprintln(os.Stderr, "warpsight:", err)
+		os.Exit(exitCode(err))
+	}
+}
+
+func newApp() *cli.App {
+	app := &cli.App{
+		Name:           "warpsight",
+		HelpName:       "warpsight",
+		Usage:          "see what the GPU is doing, and why it waits",
+		Version:        version.String(),
+		Commands:       commands(),
+		Action:         noCommand,
+		OnUsageError:   usageError,
+		ExitErrHandler: func(*cli.Context, error) {}, // main reports every error, once
+	}
+	for _, command := range app.Commands {
+		command.OnUsageError = usageError
+		command.HideHelpCommand = true // or `warpsight run help` would not run a program of that name
+	}
+	return app
+}
+
+func noCommand(c *cli.Context) error {
+	if c.Args().Present() {
+		return usageError(c, fmt.Errorf("%q is not a command", c.Args().First()), false)
+	}
+	return cli.ShowAppHelp(c)
+}
+
+// usageError keeps a mistake to one line on stderr, where the library would print the whole help.
+func usageError(c *cli.Context, err error, _ bool) error {
+	return cli.Exit(fmt.Sprintf("%v; see %s --help", err, c.Command.HelpName), 2)
+}
+
+func exitCode(err error) int {
+	if coder, ok := errors.AsType[cli.ExitCoder](err); ok {
+		return coder.ExitCode()
+	}
+	return 1
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"flag"
+	"io"
+
+	"github.com/urfave/cli/v2"
+)
+
+// operands returns a command's arguments, and takes the flags that stand among or after them,
+// which the library leaves unread.
+func operands(c *cli.Context) ([]string, error) {
+	late := flag.NewFlagSet("", flag.ContinueOnError)
+	late.SetOutput(io.Discard)
+	for _, f := range c.Command.Flags {
+		define := late.Func
+		if _, ok := f.(*cli.BoolFlag); ok {
+			define = late.BoolFunc
+		}
+		for _, name := range f.Names() {
+			define(name, "", func(value string) error { return c.Set(name, value) })
+		}
+	}
+	var words []string
+	for rest := c.Args().Slice(); len(rest) > 0; rest = late.Args() {
+		words = append(words, rest[0])
+		if err := late.Parse(rest[1:]); err != nil {
+			return nil, usageError(c, err, false)
+		}
+	}
+	return words, nil
+}

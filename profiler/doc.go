@@ -1,0 +1,5 @@
+// Package profiler runs a command under the profiler, or replays a recording of such a run. It
+// wires the supervisor, the sidecar and the collectors together, and knows nothing of flags.
+//
+// The binary that uses it is started again for the helper processes, so main must call Child first.
+package profiler

@@ -1,0 +1,125 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/warpsight/warpsight/exposition"
+	"github.com/warpsight/warpsight/internal/reexec"
+	"github.com/warpsight/warpsight/internal/version"
+	"github.com/warpsight/warpsight/profiler/internal/report"
+	"github.com/warpsight/warpsight/signals"
+)
+
+const (
+	role   = "sidecar"
+	linkFD = 3
+	// collectorGrace is how long collectors get to hand in what they hold.
+	collectorGrace = 3 * time.Second
+)
+
+// Child runs the sidecar and exits, if this process was started as one.
+func Child() {
+	if !reexec.Is(role) {
+		return
+	}
+	_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // for top, which would show "exe"
+	// A service manager signals every process at once. The report needs us to outlive the workload.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	supervisor, err := openLink(os.NewFile(linkFD, "link"))
+	if err == nil {
+		err = run(supervisor, collectors)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "warpsight: sidecar:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// run collects and serves until the workload or the supervisor has ended, and writes the report.
+func run(supervisor link, list func(Job, *os.File) []signals.Collector) error {
+	first, channel, err := supervisor.receive()
+	if err != nil || first.Job == nil {
+		return errors.Join(errors.New("no job came"), err)
+	}
+	job := *first.Job
+	store := signals.NewStore(signals.Config{Version: version.String(), Context: job.Context})
+	if job.Restarts > 0 {
+		store.MarkPartial("the sidecar was restarted, and totals began again at start_ns")
+	}
+	crew := startCrew(store, list(job, channel))
+
+	exit, err := serve(supervisor, store, job.Token)
+	if err != nil {
+		return err
+	}
+	if exit == nil {
+		store.MarkPartial("the launcher was killed before the workload ended")
+	}
+	crew.stop(collectorGrace)
+	if entry, abnormal := exitEntry(job.Workload, exit); abnormal {
+		crew.anySink().Error(entry)
+	}
+	var problem string
+	if job.Report != "" {
+		if err := report.Write(job.Report, store.Snapshot()); err != nil {
+			problem = err.Error()
+		}
+	}
+	_ = supervisor.send(message{Done: &problem}, nil) // it may be dead
+	return nil
+}
+
+// serve serves the store once it has a socket. It returns how the workload ended, or nil if the
+// supervisor ended first. If serving fails, so does the sidecar, and the next one tries again.
+func serve(supervisor link, store *signals.Store, token string) (*syscall.WaitStatus, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var server errgroup.Group
+	for {
+		m, socket, err := supervisor.receive()
+		if err != nil || m.Exit != nil {
+			cancel()
+			if err := server.Wait(); err != nil && m.Exit == nil {
+				return nil, fmt.Errorf("serving: %w", err)
+			}
+			return m.Exit, nil
+		}
+		server.Go(func() error {
+			listener, err := net.FileListener(socket)
+			_ = socket.Close()
+			if err == nil {
+				err = exposition.Serve(ctx, listener, store, exposition.Options{Token: token})
+			}
+			if ctx.Err() != nil {
+				return nil
+			}
+			_ = supervisor.CloseRead()
+			return err
+		})
+	}
+}
+
+// exitEntry describes an abnormal end of the workload.
+func exitEntry(pid int, exit *syscall.WaitStatus) (entry signals.ErrorEntry, abnormal bool) {
+	switch {
+	case exit == nil:
+		return entry, false
+	case exit.Signaled():
+		entry.Message = fmt.Sprintf("Process terminated by signal %d", exit.Signal())
+	case exit.ExitStatus() != 0:
+		entry.Message = fmt.Sprintf("Process exited with non-zero code %d", exit.ExitStatus())
+	}
+	entry.Level = "error"
+	entry.Tags = signals.Tags{"process.pid": strconv.Itoa(pid), "scope.name": "workload", "stream": "exit"}
+	return entry, entry.Message != ""
+}

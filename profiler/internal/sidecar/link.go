@@ -1,0 +1,98 @@
+package sidecar
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxMessage = 128 << 10
+	// sendTimeout keeps a sidecar that has stopped reading from holding up the supervisor.
+	sendTimeout = time.Second
+)
+
+// message is what passes over a link. One field is set.
+type message struct {
+	// To the sidecar: first the job, with the CUPTI channel if there is one; then, in their time,
+	// the listening socket and the workload's end.
+	Job    *Job                `json:",omitempty"`
+	Listen bool                `json:",omitempty"`
+	Exit   *syscall.WaitStatus `json:",omitempty"`
+	// From the sidecar, last: what went wrong with the report, or "".
+	Done *string `json:",omitempty"`
+}
+
+// link joins the supervisor and one sidecar. A message can carry a descriptor, and either side
+// learns of the other's death by the end of the stream.
+type link struct{ *net.UnixConn }
+
+// newLink returns the supervisor's end, and the file for the sidecar's.
+func newLink() (link, *os.File, error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return link{}, nil, fmt.Errorf("socketpair: %w", err)
+	}
+	theirs := os.NewFile(uintptr(ends[1]), "link")
+	ours, err := openLink(os.NewFile(uintptr(ends[0]), "link"))
+	if err != nil {
+		_ = theirs.Close()
+	}
+	return ours, theirs, err
+}
+
+// openLink takes file over.
+func openLink(file *os.File) (link, error) {
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return link{}, err
+	}
+	return link{conn.(*net.UnixConn)}, nil
+}
+
+// send sends m, with a copy of the descriptor of attached unless that is nil.
+func (l link) send(m message, attached syscall.Conn) error {
+	data, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	var rights []byte
+	if attached != nil {
+		raw, err := attached.SyscallConn()
+		if err != nil {
+			return err
+		}
+		// The caller keeps the descriptor open for as long as there are sidecars.
+		if err := raw.Control(func(fd uintptr) { rights = unix.UnixRights(int(fd)) }); err != nil {
+			return err
+		}
+	}
+	_ = l.SetWriteDeadline(time.Now().Add(sendTimeout)) // on a closed link the write fails too
+	_, _, err = l.WriteMsgUnix(data, rights, nil)
+	return err
+}
+
+// receive returns the next message, and the file that came with it or nil.
+func (l link) receive() (m message, attached *os.File, err error) {
+	data, rights := make([]byte, maxMessage), make([]byte, unix.CmsgSpace(4))
+	n, rightsLen, flags, _, err := l.ReadMsgUnix(data, rights)
+	if err != nil {
+		return m, nil, err
+	}
+	if flags&(unix.MSG_TRUNC|unix.MSG_CTRUNC) != 0 {
+		return m, nil, errors.New("a message was cut short")
+	}
+	if controls, _ := unix.ParseSocketControlMessage(rights[:rightsLen]); len(controls) == 1 {
+		if fds, _ := unix.ParseUnixRights(&controls[0]); len(fds) == 1 {
+			attached = os.NewFile(uintptr(fds[0]), "from the supervisor")
+		}
+	}
+	return m, attached, json.Unmarshal(data[:n], &m)
+}

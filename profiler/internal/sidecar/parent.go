@@ -1,0 +1,127 @@
+package sidecar
+
+import (
+	"errors"
+	"io"
+	"log"
+	"net"
+	"os"
+	"syscall"
+	"time"
+)
+
+const (
+	// A sidecar that dies is replaced after firstPause. The pause doubles for each further one that
+	// lives less than steadyAfter.
+	firstPause  = 100 * time.Millisecond
+	longPause   = 30 * time.Second
+	steadyAfter = 30 * time.Second
+	// finishLimit bounds the wait for the report.
+	finishLimit = collectorGrace + 5*time.Second
+	// quietAfter is how many deaths are worth a message.
+	quietAfter = 3
+)
+
+// Options describes the sidecars of one run.
+type Options struct {
+	Job Job
+	// Channel is the CUPTI channel, or nil.
+	Channel *os.File
+	// Listener yields the listening socket once there is one.
+	Listener <-chan *net.TCPListener
+	// Flush says that the sidecar has files to finish, and is worth waiting for at the end.
+	Flush bool
+	// Stderr takes the sidecar's own output, such as a crash trace. Nil drops it.
+	Stderr io.Writer
+	Log    *log.Logger
+}
+
+// Parent keeps a sidecar running.
+type Parent struct {
+	opts     Options
+	listener *net.TCPListener
+	exit     chan syscall.WaitStatus
+	result   chan error
+}
+
+// Start starts the first sidecar, without waiting for it.
+func Start(opts Options) *Parent {
+	p := &Parent{opts: opts, exit: make(chan syscall.WaitStatus, 1), result: make(chan error)}
+	go func() { p.result <- p.finish(p.keep()) }()
+	return p
+}
+
+// Finish tells the sidecar how the workload ended and waits, for a bounded time, until it has
+// written its files. The error says why it has not.
+func (p *Parent) Finish(status syscall.WaitStatus) error {
+	p.exit <- status
+	err := <-p.result
+	if p.listener != nil {
+		_ = p.listener.Close()
+	}
+	return err
+}
+
+// keep replaces sidecars until the workload ends. It returns the one that runs then, or nil.
+func (p *Parent) keep() (*process, syscall.WaitStatus) {
+	var (
+		current *process
+		gone    <-chan struct{}
+		pause   time.Duration
+		respawn = time.After(0)
+	)
+	for {
+		select {
+		case status := <-p.exit:
+			return current, status
+		case p.listener = <-p.opts.Listener:
+			p.opts.Listener = nil
+			if current != nil {
+				current.listen(p.listener)
+			}
+		case <-respawn:
+			current = p.spawn()
+			gone = current.gone
+		case <-gone:
+			pause = nextPause(pause, time.Since(current.born))
+			if p.opts.Job.Restarts++; p.opts.Job.Restarts <= quietAfter {
+				p.opts.Log.Printf("the sidecar ended (%v) and is restarted; the workload is not affected", current.cause)
+			}
+			current, gone, respawn = nil, nil, time.After(pause)
+		}
+	}
+}
+
+func nextPause(last, lived time.Duration) time.Duration {
+	if lived >= steadyAfter {
+		return firstPause
+	}
+	return min(max(2*last, firstPause), longPause)
+}
+
+func (p *Parent) spawn() *process {
+	sidecar := startProcess(p.opts.Job, p.opts.Channel, p.opts.Stderr)
+	if p.listener != nil {
+		sidecar.listen(p.listener)
+	}
+	return sidecar
+}
+
+// finish ends the last sidecar. If that one is dead or dies now, one more writes what can still be
+// known.
+func (p *Parent) finish(last *process, status syscall.WaitStatus) error {
+	if !p.opts.Flush {
+		if last != nil {
+			last.kill()
+		}
+		return nil
+	}
+	deadline := time.After(finishLimit)
+	if last != nil {
+		if err := last.finish(status, deadline); !errors.Is(err, errDied) {
+			return err
+		}
+		p.opts.Job.Restarts++
+	}
+	return startProcess(p.opts.Job, p.opts.Channel, p.opts.Stderr).finish(status, deadline)
+}

@@ -1,0 +1,117 @@
+package sidecar
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/warpsight/warpsight/internal/reexec"
+)
+
+// killLimit bounds the wait for a killed sidecar, which may be stuck in a driver.
+const killLimit = time.Second
+
+var errDied = errors.New("the sidecar died")
+
+// process is one sidecar, as the supervisor sees it. A message that cannot be sent needs no
+// handling of its own: the sidecar is then gone, or is killed for missing its deadline.
+type process struct {
+	cmd  *exec.Cmd
+	link link
+	born time.Time
+
+	gone  chan struct{} // closed when the fields below are set
+	cause error
+	done  *string
+}
+
+// startProcess starts a sidecar. One that cannot be started is gone at once.
+func startProcess(job Job, channel *os.File, stderr io.Writer) *process {
+	p := &process{cmd: reexec.Command(context.Background(), role), born: time.Now(), gone: make(chan struct{})}
+	p.cmd.Stderr = stderr
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{
+		Setsid:    true,            // out of reach of the terminal and job control
+		Pdeathsig: syscall.SIGCONT, // a stopped sidecar would not see its link close
+	}
+	if p.cause = p.start(); p.cause != nil {
+		close(p.gone)
+		return p
+	}
+	var attached syscall.Conn
+	if channel != nil {
+		attached = channel
+	}
+	if p.link.send(message{Job: &job}, attached) != nil {
+		_ = p.cmd.Process.Kill()
+	}
+	go p.wait()
+	return p
+}
+
+func (p *process) start() error {
+	ours, theirs, err := newLink()
+	if err != nil {
+		return err
+	}
+	defer theirs.Close()
+	p.link, p.cmd.ExtraFiles = ours, []*os.File{theirs}
+	if err = p.cmd.Start(); err != nil {
+		_ = ours.Close()
+	}
+	return err
+}
+
+func (p *process) wait() {
+	defer close(p.gone)
+	defer p.link.Close()
+	last, _, _ := p.link.receive()
+	p.done = last.Done
+	p.cause = cmp.Or(p.cmd.Wait(), errors.New("exit status 0"))
+	if errors.Is(p.cause, syscall.ECHILD) { // as PID 1 the supervisor reaps every child
+		p.cause = errors.New("status unknown")
+	}
+}
+
+func (p *process) listen(listener *net.TCPListener) {
+	if p.cmd.Process != nil {
+		_ = p.link.send(message{Listen: true}, listener)
+	}
+}
+
+func (p *process) kill() {
+	if p.cmd.Process != nil {
+		_ = p.cmd.Process.Kill()
+	}
+	select {
+	case <-p.gone:
+	case <-time.After(killLimit):
+	}
+}
+
+// finish has the sidecar write its files and exit.
+func (p *process) finish(status syscall.WaitStatus, deadline <-chan time.Time) error {
+	if p.cmd.Process != nil {
+		_ = p.link.send(message{Exit: &status}, nil)
+		_ = p.cmd.Process.Signal(syscall.SIGCONT)
+	}
+	select {
+	case <-p.gone:
+	case <-deadline:
+		p.kill()
+		return fmt.Errorf("the sidecar did not finish within %v", finishLimit)
+	}
+	switch {
+	case p.done == nil:
+		return fmt.Errorf("%w (%w)", errDied, p.cause)
+	case *p.done != "":
+		return errors.New(*p.done)
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package profiler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/warpsight/warpsight/cupti"
+	"github.com/warpsight/warpsight/exposition"
+	"github.com/warpsight/warpsight/internal/version"
+	"github.com/warpsight/warpsight/profiler/internal/report"
+	"github.com/warpsight/warpsight/signals"
+)
+
+// Replay decodes a recording and serves it until ctx ends or, if config names a report, writes
+// that and returns. Of a damaged recording it uses what is readable, and says so: in a message
+// while it serves, in its error after a report.
+func Replay(ctx context.Context, config Config, recording string) error {
+	tags, err := config.vet()
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(recording)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if sameFile(recording, config.Report) {
+		return errors.New("--report would overwrite the recording")
+	}
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // Ctrl-C ends a long read
+
+	// Time stands still, or the series would expire while someone looks at them.
+	now := time.Now()
+	store := signals.NewStore(signals.Config{Version: version.String(), Context: tags, Now: func() time.Time { return now }})
+	damage := cupti.Replay(file, store.Sink("cupti"))
+	if damage != nil {
+		damage = fmt.Errorf("%s: %w", recording, damage)
+		if !holdsProfile(store.Snapshot()) || ctx.Err() != nil {
+			return damage
+		}
+		store.MarkPartial(damage.Error())
+	}
+	if config.Report != "" {
+		return errors.Join(damage, report.Write(config.Report, store.Snapshot()))
+	}
+	listener, err := config.listen(ctx)
+	if err != nil {
+		return errors.Join(damage, err)
+	}
+	log := newLog()
+	if damage != nil {
+		log.Printf("%v; what came before is served", damage)
+	}
+	announce(log, listener)
+	if err := exposition.Serve(ctx, listener, store, exposition.Options{Token: config.Token}); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+func holdsProfile(doc *signals.Document) bool {
+	return slices.ContainsFunc(doc.Metrics, func(m signals.Metric) bool { return m.Type == signals.TypeProfile })
+}
