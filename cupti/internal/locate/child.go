@@ -3,6 +3,7 @@ package locate
 import (
 	"encoding/json"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -45,23 +46,30 @@ func Child() {
 // stack of a GPU container, and no hung process left behind by a killed parent. Each step is only
 // a precaution, so its failure is no reason to stop.
 func contain() {
-	const maxStack = 8 << 20
 	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{})
-	var stack unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_STACK, &stack) == nil && stack.Cur > maxStack {
-		stack.Cur = maxStack
-		_ = unix.Setrlimit(unix.RLIMIT_STACK, &stack)
-	}
+	runtime.LockOSThread() // stay on the main thread, whose stack obeys the limit
+	limitStack(8 << 20)
 	time.AfterFunc(2*vetLimit, func() { syscall.Exit(1) })
 }
 
+func limitStack(size uint64) {
+	var stack unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_STACK, &stack) == nil && stack.Cur > size {
+		stack.Cur = size
+		_ = unix.Setrlimit(unix.RLIMIT_STACK, &stack)
+	}
+}
+
 func examine(path string) report {
+	if _, err := binding.DriverVersion(); err != nil {
+		// Without a driver 13.2 recurses until its stack is gone, and takes seconds over 8 MiB.
+		limitStack(256 << 10)
+	}
 	library, err := binding.Open(path)
 	if err != nil {
 		return report{Err: err.Error()}
 	}
-	// The driver comes second, as the library may have brought one in through its own run path.
-	// One that cannot be asked stays 0.
+	// The library may have brought a driver in through its own run path. If not, this is 0.
 	driver, _ := binding.DriverVersion()
 	return report{Version: library.Version, Driver: driver}
 }

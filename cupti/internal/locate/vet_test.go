@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -93,8 +92,7 @@ func TestVetNVIDIALibraries(t *testing.T) {
 				t.Fatal(found, err)
 			}
 			v := Vet(t.Context(), found[0].Path, []string{driver})
-			// Under load, 13.2 may run out of time before it runs out of stack.
-			died := regexp.MustCompile("SIGSEGV|did not answer").MatchString(fmt.Sprint(v.Err))
+			died := strings.Contains(fmt.Sprint(v.Err), "SIGSEGV")
 			if v.Major != c.major || v.Version != c.version || died != (c.version == 0) || !died && v.Err != nil {
 				t.Errorf("got %+v", v)
 			}
