@@ -12,9 +12,10 @@ BENCH   ?= .
 GOLANGCI_LINT := $(WARPSIGHT_TOOLS)/golangci-lint/bin/golangci-lint
 CLANG_FORMAT  := $(WARPSIGHT_TOOLS)/llvm/bin/clang-format
 INJECT        := cupti/internal/inject
+BANNED        := github.com/prometheus/prometheus/(config|discovery.*|tsdb)|$(MODULE)/internal/(sim|testenv)
 C_FILES        = $(shell find * -type f \( -name '*.[ch]' -o -name '*.cu' \) -not -path 'dist/*')
 
-.PHONY: build test bench demo lint lint-go lint-c fmt generate check-generated tools help
+.PHONY: build test bench demo lint lint-go lint-c lint-deps fmt generate check-generated tools help
 
 build: ## Build bin/warpsight
 	go build -trimpath -o bin/warpsight \
@@ -29,7 +30,7 @@ bench: ## Run the benchmarks, one package at a time (PKGS, BENCH=regexp)
 demo: build ## Profile a workload on a simulated GPU until Ctrl-C (or DURATION=30s)
 	go run ./internal/demo -warpsight bin/warpsight $(if $(DURATION),-duration $(DURATION))
 
-lint: lint-go lint-c ## Run every linter
+lint: lint-go lint-c lint-deps ## Run every linter
 
 lint-go: ## Run go vet and golangci-lint, on tests too (PKGS)
 	@.ci/tools golangci-lint
@@ -39,6 +40,10 @@ lint-go: ## Run go vet and golangci-lint, on tests too (PKGS)
 lint-c: ## Check the format of all C
 	@.ci/tools llvm
 	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES) </dev/null
+
+# depguard sees only our own imports, and not what a library brings along.
+lint-deps: ## Fail if a banned package is linked into the binary
+	@deps=$$(go list -deps ./cmd/warpsight) && ! echo "$$deps" | grep -Ex '$(BANNED)'
 
 fmt: ## Format Go (PKGS) and C
 	@.ci/tools golangci-lint llvm
