@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
@@ -28,17 +29,27 @@ type handler struct {
 func newHandler(store *signals.Store, addr net.Addr, options Options) *handler {
 	metrics := promhttp.HandlerFor(
 		prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return gather(store.Snapshot()), nil }),
-		promhttp.HandlerOpts{OfferedCompressions: []promhttp.Compression{promhttp.Identity, promhttp.Gzip}},
+		promhttp.HandlerOpts{DisableCompression: true}, // see compressed
 	)
 	document := func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, store.Snapshot()) }
 	health := func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, map[string]string{"status": "ok"})
 	}
 	return &handler{addr: addr, token: options.Token, routes: map[string]route{
-		"/signals": {serve: document},
-		"/metrics": {serve: metrics.ServeHTTP},
+		"/signals": {serve: compressed(http.HandlerFunc(document))},
+		"/metrics": {serve: compressed(metrics)},
 		"/health":  {serve: health, public: true},
 	}}
+}
+
+// compressed offers gzip at its fastest level. The level of promhttp's own gzip
+// is fixed, and on kernel symbols it costs ten times the rest of a scrape.
+func compressed(h http.Handler) http.HandlerFunc {
+	wrap, err := gzhttp.NewWrapper(gzhttp.CompressionLevel(1), gzhttp.EnableZstd(false), gzhttp.MinSize(0))
+	if err != nil {
+		panic(err) // the options are constants
+	}
+	return wrap(h)
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -93,8 +93,8 @@ func TestRoutes(t *testing.T) {
 		if err != nil || reply.StatusCode != c.status || !strings.HasPrefix(reply.Header.Get(name), value) || !strings.Contains(string(body), c.body) {
 			t.Errorf("%+v: got %d %v %.200s (%v)", c, reply.StatusCode, reply.Header, body, err)
 		}
-		if c.status == http.StatusOK && strings.HasPrefix(c.path, "/metrics") && !reply.Uncompressed {
-			t.Error("/metrics did not come in gzip")
+		if c.status == http.StatusOK && c.path != "/health" && !reply.Uncompressed {
+			t.Errorf("%s did not come in gzip", c.path)
 		}
 	}
 }
@@ -173,9 +173,11 @@ func TestServeReportsABrokenListener(t *testing.T) {
 }
 
 func TestAPanicIsAnInternalError(t *testing.T) {
-	h := &handler{routes: map[string]route{"/": {serve: func(http.ResponseWriter, *http.Request) { panic("boom") }}}}
-	w := httptest.NewRecorder()
-	h.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+	broken := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("boom") })
+	h := &handler{routes: map[string]route{"/": {serve: compressed(broken)}}}
+	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
+	r.Header.Set("Accept-Encoding", "gzip")
+	h.ServeHTTP(w, r)
 	if got := fmt.Sprint(w.Code, " ", w.Body); got != `500 {"error":"internal error","cause":"boom"}`+"\n" {
 		t.Errorf("got %s", got)
 	}

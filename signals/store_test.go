@@ -135,8 +135,15 @@ func TestOddTextKeepsSeriesApart(t *testing.T) {
 		many[fmt.Sprint(i)] = "v"
 	}
 	all := []Tags{
-		{"k": long + "a"}, {"k": long + "b"}, {long + "a": "v"}, {long + "b": "v"}, {"k": "\xfe"}, {"k": "\xff"}, many,
-		{"a": "1\x00b\x002"}, {"a": "1", "b": "2"},
+		{"k": long + "a"},
+		{"k": long + "b"},
+		{long + "a": "v"},
+		{long + "b": "v"},
+		{"k": "\xfe"},
+		{"k": "\xff"},
+		many,
+		{"a": "1\x00b\x002"},
+		{"a": "1", "b": "2"},
 	}
 	for _, tags := range slices.Concat(all, all) {
 		f.AddCounter("c", tags, 1)

@@ -29,7 +29,7 @@ func Prefixed(suffix string) map[string]string {
 	for _, prefix := range slices.Backward(prefixes) {
 		for _, variable := range os.Environ() {
 			name, value, _ := strings.Cut(variable, "=")
-			if rest, ok := strings.CutPrefix(name, prefix+suffix); ok && rest != "" && value != "" {
+			if rest, ok := strings.CutPrefix(name, prefix+suffix); ok && value != "" {
 				found[rest] = value
 			}
 		}

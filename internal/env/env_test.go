@@ -30,7 +30,7 @@ func TestPrefixed(t *testing.T) {
 	} {
 		t.Setenv(name, value)
 	}
-	want := map[string]string{"BOTH": "ours", "Mixed": "a=b"}
+	want := map[string]string{"": "nameless", "BOTH": "ours", "Mixed": "a=b"}
 	if got := Prefixed("SAMPLE_"); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
