@@ -1,0 +1,92 @@
+package decode
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/warpsight/warpsight/cupti/internal/stream"
+	"github.com/warpsight/warpsight/signals"
+)
+
+// nodeTypes names CUgraphNodeType's values.
+var nodeTypes = []string{
+	"kernel", "memcpy", "memset", "host", "child", "empty", "wait", "event", "semsignal", "semwait", "memalloc", "memfree",
+}
+
+// A graph is a shape: which nodes, and how many of each. Edges and launch sizes play no part, so
+// the graphs that an engine captures for each batch size mostly share one.
+type graph struct {
+	signature   string
+	labels      signals.Tags
+	nodes       []nodes
+	describedAt int // a tick
+}
+
+// nodes counts the nodes of a graph that are alike.
+type nodes struct {
+	typ    string
+	kernel *kernel // for kernel nodes only
+	count  uint64
+}
+
+func (c *catalog) parseGraph(raw []byte) (*graph, error) {
+	rows, err := stream.ParseShape(raw)
+	if err != nil {
+		return nil, err
+	}
+	g := &graph{nodes: make([]nodes, len(rows))}
+	for i, row := range rows {
+		g.nodes[i] = nodes{typ: nameOr(nodeTypes, int(row.NodeType), "other"), count: uint64(row.Count)}
+		if row.NodeType != 0 {
+			continue
+		}
+		if int(row.Name) >= len(c.entries) || c.entries[row.Name].kernel == nil {
+			return nil, fmt.Errorf("a graph holds kernel %d, which is not in the catalog", row.Name)
+		}
+		g.nodes[i].kernel = c.entries[row.Name].kernel
+	}
+	g.signature = signature(g.nodes)
+	g.labels = signals.Tags{"graph": g.signature}
+	return g, nil
+}
+
+// signature is FNV-1a over the sorted node counts. Its start value is not the standard one, which
+// rules out hash/fnv: it is Graphsignal's, so that a graph keeps its name in existing dashboards.
+func signature(all []nodes) string {
+	counts := map[string]uint64{}
+	for _, n := range all {
+		if n.kernel != nil {
+			counts["kernel[name="+n.kernel.symbol+",calls="] += n.count
+		} else {
+			counts[n.typ+"[calls="] += n.count
+		}
+	}
+	hash := uint64(1469598103934665603)
+	for _, key := range slices.Sorted(maps.Keys(counts)) {
+		for _, b := range fmt.Appendf(nil, "%s%d];", key, counts[key]) {
+			hash = (hash ^ uint64(b)) * 1099511628211
+		}
+	}
+	return fmt.Sprintf("%016x", hash)
+}
+
+// describe lists what one replay of g runs, so that a signature can be read.
+func (p *process) describe(g *graph) {
+	counts := map[string]uint64{}
+	for _, n := range g.nodes {
+		counts["nodes."+n.typ] += n.count
+		if n.kernel != nil {
+			_, labels := n.kernel.frame()
+			counts["kernel."+labels["kernel"]] += n.count
+			counts["category."+labels["category"]] += n.count
+		}
+	}
+	attributes := make(signals.Tags, len(counts))
+	for key, count := range counts {
+		attributes[key] = strconv.FormatUint(count, 10)
+	}
+	p.sink.SetResource("cuda_graph", g.labels, attributes)
+	g.describedAt = p.ticks
+}

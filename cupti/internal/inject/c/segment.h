@@ -1,0 +1,85 @@
+// The memory that one process shares with the sidecar: a header, a ring of events, and a catalog
+// of what the events refer to. Packages segment and stream mirror it in Go.
+#pragma once
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum {
+  SEGMENT_MAGIC = 0x31475357,  // "WSG1"
+  RING_SLOTS = 1 << 18,
+  CATALOG_BYTES = 32 << 20,
+  CATALOG_ENTRIES = 1 << 16,
+  NAME_BYTES = 16 << 10,
+  NO_DEVICE = 0xffff,
+};
+
+enum event_kind {
+  EVENT_KERNEL = 1,  // value: the name's entry, and the graph id in the high half
+  EVENT_GRAPH,       // value: the shape's entry, and the graph id in the high half
+  EVENT_MEMCPY,      // value: bytes; variant: CUPTI's copy kind
+  EVENT_MEMSET,      // value: bytes; variant: CUPTI's memory kind
+  EVENT_SYNC,        // variant: CUPTI's synchronization type
+  EVENT_CLOCK,       // one instant; start: CUPTI's clock, end: the wall's, value: the monotonic
+};
+
+struct event {
+  uint64_t start, end, value;
+  uint32_t stream;
+  uint16_t device;
+  uint8_t kind, variant;
+};
+
+// Entries are numbered from 1 in the order that they stand; 0 means "did not fit". They never
+// change, so a restarted sidecar learns them by reading from the start.
+enum entry_kind {
+  ENTRY_NAME = 1,  // a kernel's symbol
+  ENTRY_SHAPE,     // a graph, as an array of struct shape_row
+  ENTRY_DEVICES,   // 16 bytes of UUID for each device ordinal
+  ENTRY_TAG,       // key=value
+  ENTRY_LIBRARY,   // the path of the libcupti in use
+};
+
+// An entry's bytes follow it, then one to eight zeros, up to a multiple of eight.
+struct entry {
+  uint32_t kind, length;
+};
+
+struct shape_row {
+  uint32_t node_type, name, count;
+};
+
+enum phase {
+  PHASE_STARTING,
+  PHASE_COLLECTING,
+  PHASE_SILENT,  // work is launched and no record comes; the only phase that can be left again
+  PHASE_NO_LIBRARY,
+  PHASE_NOT_SUBSCRIBED,
+  PHASE_NOT_STARTED,
+  PHASE_INVALID_TIMES,
+  PHASE_BUFFERS_KEPT,
+  PHASE_FATAL,
+};
+
+enum flag {
+  FLAG_NODE_LEVEL = 1,
+  FLAG_SYNC_OFF = 2,
+  FLAG_FINISHED = 4,  // the last flush is done, so nothing is missing from the end
+  FLAG_KINDS_MISSING = 8,
+};
+
+struct status {
+  _Atomic uint64_t phase, result, flags;
+  _Atomic uint64_t ring_full, dropped_by_cupti;
+  _Atomic uint64_t flushes_begun, flushes_ended, flush_ns;
+};
+
+struct segment {
+  uint32_t magic;
+  _Alignas(64) _Atomic uint64_t head;  // events written
+  _Alignas(64) _Atomic uint64_t tail;  // events read; the only word that the sidecar writes
+  _Alignas(64) _Atomic uint64_t catalog_used;
+  struct status status;
+  // Aligned for the largest page size, so that the sidecar can map the rest read-only.
+  _Alignas(65536) struct event ring[RING_SLOTS];
+  uint8_t catalog[CATALOG_BYTES];
+};

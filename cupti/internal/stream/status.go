@@ -1,0 +1,58 @@
+package stream
+
+import (
+	"encoding/binary"
+	"fmt"
+)
+
+// Status is how collection is going in one process. It mirrors struct status. Counts cover the
+// process's whole life.
+type Status struct {
+	Phase  Phase
+	Result uint64 // the CUPTI error behind a failed phase
+	Flags  Flags
+
+	RingFull, DroppedByCUPTI            uint64
+	FlushesBegun, FlushesEnded, FlushNS uint64
+}
+
+// Phase mirrors enum phase.
+type Phase uint64
+
+// The phases of collection. Those from NoLibrary on are final.
+const (
+	Starting Phase = iota
+	Collecting
+	Silent // work is launched and no record comes
+	NoLibrary
+	NotSubscribed
+	NotStarted
+	InvalidTimes
+	BuffersKept
+	Fatal
+)
+
+// Flags mirrors enum flag.
+type Flags uint64
+
+// The flags of a status.
+const (
+	NodeLevel Flags = 1 << iota
+	SyncOff
+	Finished // the last flush is done, so nothing is missing from the end
+	KindsMissing
+)
+
+// Bytes returns the payload that holds s.
+func (s Status) Bytes() []byte {
+	payload, _ := binary.Append(nil, binary.LittleEndian, s) // fails only for a type of no fixed size
+	return payload
+}
+
+// ParseStatus is the inverse of Status.Bytes.
+func ParseStatus(payload []byte) (s Status, err error) {
+	if _, err := binary.Decode(payload, binary.LittleEndian, &s); err != nil {
+		return Status{}, fmt.Errorf("a status of %d bytes", len(payload))
+	}
+	return s, nil
+}

@@ -1,0 +1,69 @@
+package cupti
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+// Options say how a workload is profiled. The zero value is the default in every field.
+type Options struct {
+	// Library is "auto", "on" (even where another profiler is configured), "off", or the path of a
+	// libcupti or its folder. A copy that the workload has mapped itself always wins.
+	Library string
+	// GraphTrace is "graph", for one record a replay, or "node", for one a kernel in it.
+	GraphTrace string
+	// Pool limits CUPTI's buffers in device memory, for each context. 0 keeps NVIDIA's limit.
+	Pool int
+	// BufferKiB is the size of each buffer in host memory. Smaller ones come back sooner.
+	BufferKiB int
+	// SkipGraphWalk leaves graphs uninspected, and so named by their ids.
+	SkipGraphWalk bool
+	// LibraryDir puts the injected library in a file there, for a workload that changes its user.
+	LibraryDir string
+	// Record is the path of a recording to make, of at most RecordLimit bytes.
+	Record      string
+	RecordLimit int64
+}
+
+const (
+	libraryAuto = "auto"
+	libraryOn   = "on"
+	libraryOff  = "off"
+
+	maxPool            = 4096
+	minBufferKiB       = 16
+	maxBufferKiB       = 16 << 10
+	defaultBufferKiB   = 128
+	minRecordLimit     = 4 << 10
+	defaultRecordLimit = 1 << 30
+)
+
+// complete fills in the defaults and refuses what is out of range.
+func (o Options) complete() (Options, error) {
+	o.Library = cmp.Or(o.Library, libraryAuto)
+	o.GraphTrace = cmp.Or(strings.ToLower(o.GraphTrace), "graph")
+	o.BufferKiB = cmp.Or(o.BufferKiB, defaultBufferKiB)
+	o.RecordLimit = cmp.Or(o.RecordLimit, defaultRecordLimit)
+	switch {
+	case o.GraphTrace != "graph" && o.GraphTrace != "node":
+		return o, fmt.Errorf("--cuda-graph-trace is %q; it must be graph or node", o.GraphTrace)
+	case o.Pool < 0 || o.Pool > maxPool:
+		return o, fmt.Errorf("--cupti-pool is %d; it must be from 1 to %d", o.Pool, maxPool)
+	case o.BufferKiB < minBufferKiB || o.BufferKiB > maxBufferKiB:
+		return o, fmt.Errorf("WARPSIGHT_CUPTI_BUFFER_KIB is %d; it must be from %d to %d", o.BufferKiB, minBufferKiB, maxBufferKiB)
+	case o.RecordLimit < minRecordLimit:
+		return o, fmt.Errorf("--record-limit is %d bytes; it must be at least %d", o.RecordLimit, minRecordLimit)
+	}
+	return o, nil
+}
+
+func (o Options) nodeLevel() bool { return o.GraphTrace == "node" }
+
+// explicitLibrary returns the path that the user gave, if any.
+func (o Options) explicitLibrary() string {
+	if o.Library == libraryAuto || o.Library == libraryOn || o.Library == libraryOff {
+		return ""
+	}
+	return o.Library
+}

@@ -1,0 +1,128 @@
+package cupti
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/warpsight/warpsight/cupti/internal/channel"
+	"github.com/warpsight/warpsight/cupti/internal/inject"
+	"github.com/warpsight/warpsight/cupti/internal/locate"
+	"github.com/warpsight/warpsight/cupti/internal/recording"
+	"github.com/warpsight/warpsight/cupti/internal/rival"
+	"github.com/warpsight/warpsight/signals"
+)
+
+// Child does the work of one of this package's child processes and exits, if this process is one.
+// A program that calls [Prepare] or [StartSession] must call it first thing in main.
+func Child() { locate.Child() }
+
+// An Injection is what a workload needs to be profiled. It must stay open while the workload runs.
+type Injection struct {
+	// Environ is the workload's whole environment.
+	Environ []string
+	// Notice, if not empty, tells the user why there will be no CUDA profiles.
+	Notice string
+	// Channel and Plan are for [NewCollector], in this process or another. Channel may be nil.
+	Channel *os.File
+	Plan    Plan
+
+	library *inject.Library
+}
+
+// Prepare arranges for command, run under environ, to be profiled. It fails only for a wrong
+// option. Whatever else stands in the way becomes the collector's state, and the command can run.
+func Prepare(ctx context.Context, options Options, command, environ []string) (*Injection, error) {
+	options, err := options.complete()
+	if err != nil {
+		return nil, err
+	}
+	in, p := &Injection{Environ: environ}, plan{Record: options.Record, RecordLimit: options.RecordLimit}
+	if p.State, p.Reason = obstacle(options, command, environ); p.Reason == "" {
+		if err := in.arrange(ctx, options, command, &p); err != nil {
+			return nil, errors.Join(err, in.Close())
+		}
+	}
+	if p.State == signals.Unavailable {
+		in.Notice = "no CUDA profiles: " + p.Reason
+	}
+	if options.Record != "" {
+		if err := recording.Create(options.Record); err != nil {
+			return nil, errors.Join(fmt.Errorf("--record: %w", err), in.Close())
+		}
+	}
+	in.Plan = p.encode()
+	return in, nil
+}
+
+// Close releases the library and the channel.
+func (in *Injection) Close() (err error) {
+	if in.library != nil {
+		err = in.library.Close()
+	}
+	if in.Channel != nil {
+		err = errors.Join(err, in.Channel.Close())
+	}
+	in.library, in.Channel = nil, nil
+	return err
+}
+
+// obstacle says why the library must stay out of the workload, if it must.
+func obstacle(options Options, command, environ []string) (signals.State, string) {
+	if options.Library == libraryOff {
+		return signals.Off, "switched off by --cupti off"
+	}
+	if path := rival.Injected(environ); path != "" {
+		return signals.Unavailable, fmt.Sprintf("%s already names %q, and it holds only one library; unset it to let warpsight in", inject.PathVariable, path)
+	}
+	if sign := rival.Configured(command, environ); sign != "" && options.Library == libraryAuto {
+		return signals.Unavailable, sign + " sets up another profiler, and CUPTI serves only one; pass --cupti on to profile anyway"
+	}
+	return signals.Waiting, ""
+}
+
+// arrange returns an error only for a wrong option.
+func (in *Injection) arrange(ctx context.Context, options Options, command []string, p *plan) error {
+	vetted, err := choose(ctx, options, command, in.Environ)
+	if err != nil {
+		return err
+	}
+	if in.library, err = placeLibrary(options.LibraryDir, command); err != nil && options.LibraryDir != "" {
+		return fmt.Errorf("WARPSIGHT_LIBRARY_DIR: %w", err)
+	}
+	var address channel.Address
+	if err == nil {
+		in.Channel, address, err = channel.Listen()
+	}
+	if err != nil {
+		p.State, p.Reason = signals.Unavailable, "the library cannot be offered to the workload: "+err.Error()
+		return nil
+	}
+	settings := inject.Settings{
+		Channel: address.Name, Token: address.Token, UID: os.Geteuid(),
+		NodeLevel: options.nodeLevel(), Pool: options.Pool, BufferKiB: options.BufferKiB, WalkGraphs: !options.SkipGraphWalk,
+	}
+	for _, v := range vetted.good {
+		settings.CUPTI = append(settings.CUPTI, inject.CUPTI{Path: v.Path, Major: v.Major})
+	}
+	in.Environ = append(withoutInjection(in.Environ), settings.Environ(in.library.Path)...)
+	p.Token, p.Reason = address.Token, "no process of the workload has started CUDA yet"
+	if err := vetted.failure(); err != nil {
+		remark := err.Error() + ", so only a process that brings its own can be profiled"
+		p.Reason += "; " + remark
+		if options.explicitLibrary() != "" {
+			in.Notice = remark
+		}
+	}
+	return nil
+}
+
+// withoutInjection removes what an outer run has set, so that the inner one wins whole.
+func withoutInjection(environ []string) []string {
+	return slices.DeleteFunc(slices.Clone(environ), func(pair string) bool {
+		return strings.HasPrefix(pair, inject.VariablePrefix) || strings.HasPrefix(pair, inject.PathVariable+"=")
+	})
+}
