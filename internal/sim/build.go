@@ -77,7 +77,7 @@ func BuildSanitized(sanitizer Sanitizer) (*Sim, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := builder{compiler, slices.Clone(commonFlags), filepath.Join(testenv.Root(), "testdata", "sim")}
+	b := builder{compiler, slices.Clone(commonFlags), sourceDir()}
 	if sanitizer != NoSanitizer {
 		b.flags = append(b.flags, "-fsanitize="+string(sanitizer), "-fno-omit-frame-pointer")
 	}
@@ -101,6 +101,8 @@ func BuildSanitized(sanitizer Sanitizer) (*Sim, error) {
 		Flags:    slices.Clip(b.flags),
 	}, nil
 }
+
+func sourceDir() string { return filepath.Join(testenv.Root(), "testdata", "sim") }
 
 func findCompiler() (string, error) {
 	for _, name := range []string{os.Getenv("CC"), "cc", "gcc", "clang"} {

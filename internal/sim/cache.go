@@ -35,7 +35,7 @@ func cached(key string, build func(dir string) error) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }() // a leftover costs only space
 	if err := build(scratch); err != nil {
 		return "", err
 	}

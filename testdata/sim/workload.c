@@ -3,6 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+// Older leak checkers misread where a dlopened library keeps its thread-local data, and crash.
+__attribute__((visibility("default"))) const char *__asan_default_options(void) {
+  return "intercept_tls_get_addr=0";
+}
+
 void must(CUresult result, const char *doing) {
   if (result == CUDA_SUCCESS) return;
   const char *name;
