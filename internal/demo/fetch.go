@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+const maxDocument = 16 << 20
+
+// awaitProfiles returns the first document that has both kernels and graphs.
+func awaitProfiles(ctx context.Context, url string) (*signals.Document, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		document, err := fetch(ctx, url)
+		if err == nil {
+			err = checkProfiles(document)
+		}
+		if err == nil {
+			return document, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("no profile arrived: %w", err)
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func checkProfiles(document *signals.Document) error {
+	if len(frames(document, kernelsProfile)) > 0 && len(frames(document, graphsProfile)) > 0 {
+		return nil
+	}
+	for _, collector := range document.Collectors {
+		if collector.Name == "cupti" {
+			return fmt.Errorf("the cupti collector is %s: %s", collector.State, collector.Reason)
+		}
+	}
+	return errors.New("there is no cupti collector")
+}
+
+func fetch(ctx context.Context, url string) (*signals.Document, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", url, response.Status)
+	}
+	var document signals.Document
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxDocument)).Decode(&document); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", url, err)
+	}
+	return &document, nil
+}

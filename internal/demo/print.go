@@ -1,0 +1,74 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+const (
+	kernelsProfile = "cuda_kernels_nanoseconds"
+	graphsProfile  = "cuda_graphs_nanoseconds"
+
+	topRows = 8
+)
+
+// frames returns a profile of the one process that the demo runs, largest first.
+func frames(document *signals.Document, profile string) []signals.Frame {
+	for _, metric := range document.Metrics {
+		if metric.Name == profile {
+			return metric.Stats.Frames
+		}
+	}
+	return nil
+}
+
+func printProfiles(out io.Writer, document *signals.Document) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nTop kernels outside graphs (simulated)")
+	fmt.Fprintln(table, "  SHARE\tTIME\tLAUNCHES\tCATEGORY\tLIBRARY\tKERNEL")
+	printRows(table, frames(document, kernelsProfile), func(frame signals.Frame) string {
+		labels := frame.Labels
+		return fmt.Sprintf("%s\t%s\t%s", labels["category"], cmp.Or(labels["library"], "-"), shorten(labels["kernel"]))
+	})
+
+	fmt.Fprintln(table, "\nTop CUDA graphs (simulated)")
+	fmt.Fprintln(table, "  SHARE\tTIME\tREPLAYS\tKERNELS\tGRAPH")
+	printRows(table, frames(document, graphsProfile), func(frame signals.Frame) string {
+		return kernelsIn(document, frame.Name) + "\t" + frame.Name
+	})
+	return table.Flush()
+}
+
+func printRows(table io.Writer, all []signals.Frame, describe func(signals.Frame) string) {
+	var total uint64
+	for _, frame := range all {
+		total += frame.Value
+	}
+	for _, frame := range all[:min(len(all), topRows)] {
+		share := 100 * float64(frame.Value) / float64(total)
+		milliseconds := float64(frame.Value) / float64(time.Millisecond)
+		fmt.Fprintf(table, "  %4.1f%%\t%6.1f ms\t%d\t%s\n", share, milliseconds, frame.Samples, describe(frame))
+	}
+}
+
+func kernelsIn(document *signals.Document, graph string) string {
+	for _, resource := range document.Resources {
+		if resource.Kind == "cuda_graph" && resource.Tags["graph"] == graph {
+			return resource.Attributes["nodes.kernel"]
+		}
+	}
+	return "-"
+}
+
+func shorten(name string) string {
+	const width = 48
+	if runes := []rune(name); len(runes) > width {
+		return string(runes[:width-3]) + "..."
+	}
+	return name
+}
