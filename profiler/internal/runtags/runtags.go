@@ -29,15 +29,16 @@ const (
 	podUID      = `([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})`
 	// ownMount ends the source of a mount that a runtime makes for the container it starts. A
 	// host's table lists the mounts of all its containers, but none at these places.
-	ownMount = `/\S* /(?:etc/(?:hosts|hostname|resolv\.conf)|dev/termination-log|run/\.containerenv) `
+	ownMount = `/\S* /(?:etc/(?:hosts|hostname|resolv\.conf)|dev/termination-log) `
 )
 
 // clues lists where a tag can be read, best first. Under a cgroup namespace the cgroup's path is
-// hidden and the mounts are all that is left.
+// hidden and the mounts are all that is left. In a pod, containerd and CRI-O mount /etc/hostname
+// from the sandbox, whose id is not the container's and must not be taken for it.
 var clues = []struct{ tag, file, pattern string }{
 	{"container.id", "self/cgroup", `(?m)[/:-]` + containerID + `(?:\.scope)?(?:/[a-z.]+)?$`},
-	{"container.id", "self/mountinfo", `/containers/` + containerID + ownMount},                                        // Docker
-	{"container.id", "self/mountinfo", `/overlay-containers/` + containerID + `/\S* /run/(?:secrets|\.containerenv) `}, // CRI-O, Podman
+	{"container.id", "self/mountinfo", `/containers/` + containerID + ownMount},                     // Docker
+	{"container.id", "self/mountinfo", `/overlay-containers/` + containerID + `/\S* /run/secrets `}, // CRI-O
 	{"container.id", "self/mountinfo", `/nerdctl/\S+/` + containerID + ownMount},
 	{"pod.uid", "self/cgroup", `[/-]pod` + podUID},
 	{"pod.uid", "self/mountinfo", `/pods/` + podUID + ownMount},

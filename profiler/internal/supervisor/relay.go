@@ -107,14 +107,15 @@ func (r *relay) workloadChanged(status syscall.WaitStatus) {
 // followStop stops this process once the job was told to stop and the workload has, which is how
 // a shell learns of it. If only the workload was stopped, nobody would continue us.
 func (r *relay) followStop() {
-	if !r.stopAsked || r.stoppedBy == 0 {
+	byTerminal := r.stoppedBy == unix.SIGTTIN || r.stoppedBy == unix.SIGTTOU // the SIGCONT of bg can wipe our copy
+	if r.stoppedBy == 0 || (!r.stopAsked && !byTerminal) {
 		return
 	}
 	r.console.settle(drainBeforeStop)
 	var change unix.Siginfo
-	_ = unix.Waitid(unix.P_PID, r.pid, &change, unix.WEXITED|unix.WCONTINUED|unix.WNOHANG|unix.WNOWAIT, nil)
+	_ = unix.Waitid(unix.P_PID, r.pid, &change, unix.WEXITED|unix.WSTOPPED|unix.WCONTINUED|unix.WNOHANG|unix.WNOWAIT, nil)
 	if change.Signo == 0 { // else it has moved on meanwhile
 		raise(r.stoppedBy)
-		r.stopAsked = false
+		r.stopAsked, r.stoppedBy = false, 0
 	}
 }

@@ -1,0 +1,236 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/warpsight/warpsight/internal/testenv"
+	"github.com/warpsight/warpsight/signals"
+)
+
+// launch is a run of a shell that takes its script from the test.
+type launch struct {
+	*exec.Cmd
+	t        *testing.T
+	script   io.Writer
+	messages *bufio.Reader
+	report   string
+}
+
+func startLaunch(t *testing.T, port string, environ ...string) launch {
+	t.Helper()
+	l := launch{t: t, report: filepath.Join(t.TempDir(), "report.json")}
+	l.Cmd = exec.CommandContext(t.Context(), "warpsight", "run", "--cupti", "off", "--listen-port", port, "--report", l.report, "sh")
+	l.Env = append(os.Environ(), environ...)
+	stdin, err := l.StdinPipe()
+	must(t, err)
+	stderr, err := l.StderrPipe()
+	must(t, err)
+	l.script, l.messages = stdin, bufio.NewReader(stderr)
+	must(t, l.Start())
+	t.Cleanup(func() { _ = l.Wait() })
+	return l
+}
+
+func (l launch) message() string {
+	l.t.Helper()
+	line, err := l.messages.ReadString('\n')
+	must(l.t, err)
+	return line
+}
+
+func (l launch) url() string { return regexp.MustCompile(`http://\S+`).FindString(l.message()) }
+
+func (l launch) sidecar() (pid int) {
+	l.t.Helper()
+	testenv.Eventually(l.t, func() error {
+		all, err := procfs.AllProcs()
+		for _, p := range all {
+			if stat, err := p.Stat(); err == nil && stat.PPID == l.Process.Pid && strings.HasPrefix(stat.Comm, "warpsight:side") {
+				pid = p.PID
+				return nil
+			}
+		}
+		return errors.Join(err, errors.New("no sidecar"))
+	})
+	return pid
+}
+
+// end runs a last line, and returns what else the launcher said.
+func (l launch) end(line string) string {
+	l.t.Helper()
+	_, err := fmt.Fprintln(l.script, line)
+	must(l.t, err)
+	rest, _ := io.ReadAll(l.messages)
+	_ = l.Wait()
+	return string(rest)
+}
+
+func (l launch) readReport() (doc signals.Document) {
+	l.t.Helper()
+	testenv.Eventually(l.t, func() error {
+		text, err := os.ReadFile(l.report)
+		if err == nil {
+			must(l.t, json.Unmarshal(text, &doc)) // never half a file
+		}
+		return err
+	})
+	return doc
+}
+
+func fetch(t *testing.T, url, token string) (doc signals.Document, status int) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+		must(t, err)
+		request.Header.Set("Authorization", "Bearer "+token)
+		request.Close = true
+		reply, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer reply.Body.Close()
+		status = reply.StatusCode
+		return json.NewDecoder(reply.Body).Decode(&doc)
+	})
+	return doc, status
+}
+
+func TestRun(t *testing.T) {
+	const run = "warpsight run --listen-port auto "
+	for line, want := range map[string]outcome{
+		run + "echo --help -- --report": {stdout: "--help -- --report\n"},
+		run + "-- sh -c 'exit 7'":       {code: 7},
+		run + "help":                    {code: 127},
+		"touch x; " + run + "./x":       {code: 126},
+		"unset PYTHONUNBUFFERED; " + run + "printenv PYTHONUNBUFFERED":    {stdout: "1\n"},
+		"PYTHONUNBUFFERED= " + run + "printenv PYTHONUNBUFFERED":          {stdout: "\n"},
+		"WARPSIGHT_LISTEN_PORT=x " + run + "--cuda-graph-trace NODE true": {},
+		run + "--console off sh -c 'test -f /dev/stdout' >file":           {},
+	} {
+		t.Run(line, func(t *testing.T) {
+			t.Parallel()
+			if got := shell(t, line); got.stdout != want.stdout || got.code != want.code {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
+		})
+	}
+}
+
+func TestReportTellsHowTheWorkloadEnded(t *testing.T) {
+	for line, want := range map[string]string{
+		"exit 0":        "",
+		"exit 3":        "Process exited with non-zero code 3",
+		"kill -KILL $$": "Process terminated by signal 9",
+	} {
+		t.Run(line, func(t *testing.T) {
+			t.Parallel()
+			l := startLaunch(t, "auto", "GRAPHSIGNAL_TAG_TEAM=ml")
+			l.url()
+			said, doc, got := l.end(line), l.readReport(), ""
+			for _, entry := range doc.Errors {
+				got += entry.Message
+			}
+			if said != "" || got != want || doc.Partial || doc.Context["team"] != "ml" {
+				t.Errorf("said %q and wrote %+v", said, doc)
+			}
+		})
+	}
+}
+
+func TestANewSidecarKeepsPortAndIdentity(t *testing.T) {
+	t.Parallel()
+	l := startLaunch(t, "auto", "WARPSIGHT_LISTEN_TOKEN=word\n")
+	url := l.url()
+	before, _ := fetch(t, url, "word")
+	must(t, syscall.Kill(l.sidecar(), syscall.SIGKILL))
+	if said := l.message(); !strings.Contains(said, "signal: killed") {
+		t.Errorf("said %q", said)
+	}
+	after, _ := fetch(t, url, "word")
+	if id := before.Context["instance.id"]; id == "" || after.Context["instance.id"] != id || after.StartNS <= before.StartNS || before.Partial || !after.Partial {
+		t.Errorf("before: %+v\nafter: %+v", before, after)
+	}
+	if _, status := fetch(t, url, "wrong"); status != http.StatusUnauthorized {
+		t.Errorf("a wrong token got %d", status)
+	}
+}
+
+func TestReportSurvivesTheSidecarsFate(t *testing.T) {
+	for sig, partial := range map[syscall.Signal]bool{syscall.SIGKILL: true, syscall.SIGSTOP: false, syscall.SIGTERM: false} {
+		t.Run(sig.String(), func(t *testing.T) {
+			t.Parallel()
+			l := startLaunch(t, "auto")
+			fetch(t, l.url(), "")
+			l.end(fmt.Sprintf("kill -%d %d; exit 3", sig, l.sidecar()))
+			if doc := l.readReport(); doc.Partial != partial || len(doc.Errors) != 1 || l.ProcessState.ExitCode() != 3 {
+				t.Errorf("%v, and wrote %+v", l.ProcessState, doc)
+			}
+		})
+	}
+}
+
+func TestAKilledLauncherLeavesAPartialReport(t *testing.T) {
+	t.Parallel()
+	l := startLaunch(t, "auto")
+	fetch(t, l.url(), "")
+	must(t, syscall.Kill(l.sidecar(), syscall.SIGSTOP))
+	must(t, l.Process.Kill())
+	if doc := l.readReport(); !strings.Contains(doc.PartialReason, "launcher was killed") {
+		t.Errorf("wrote %+v", doc)
+	}
+}
+
+func TestALostReportIsToldAndKeepsTheExitStatus(t *testing.T) {
+	t.Parallel()
+	l := startLaunch(t, "auto")
+	l.url()
+	must(t, os.Remove(filepath.Dir(l.report)))
+	if said := l.end("exit 0"); !strings.Contains(said, "was not written") || !l.ProcessState.Success() {
+		t.Errorf("%v, and said %q", l.ProcessState, said)
+	}
+}
+
+func TestABusyPortIsRetried(t *testing.T) {
+	t.Parallel()
+	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	l := startLaunch(t, strconv.Itoa(taken.Addr().(*net.TCPAddr).Port))
+	if said := l.message(); !strings.Contains(said, "is in use") {
+		t.Errorf("said %q", said)
+	}
+	must(t, taken.Close())
+	if _, status := fetch(t, l.url(), ""); status != http.StatusOK {
+		t.Errorf("status %d", status)
+	}
+	l.end("exit")
+}
+
+// BenchmarkLaunch times a command that does nothing, from start to end.
+func BenchmarkLaunch(b *testing.B) {
+	for name, command := range map[string][]string{
+		"alone":    {"true"},
+		"profiled": {"warpsight", "run", "--listen-port", "auto", "true"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				must(b, exec.CommandContext(b.Context(), command[0], command[1:]...).Run())
+			}
+		})
+	}
+}

@@ -1,0 +1,45 @@
+package report
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+func TestWriteReplacesTheFileBehindALink(t *testing.T) {
+	dir := t.TempDir()
+	file, link := filepath.Join(dir, "file"), filepath.Join(dir, "link")
+	if err := errors.Join(os.WriteFile(file, []byte("old"), 0o600), os.Symlink(file, link), Check(link)); err != nil {
+		t.Fatal(err)
+	}
+	if text, _ := os.ReadFile(file); string(text) != "old" {
+		t.Errorf("Check left %q", text)
+	}
+	if err := Write(link, signals.NewStore(signals.Config{Version: "<1>"}).Snapshot()); err != nil {
+		t.Fatal(err)
+	}
+	text, _ := os.ReadFile(file)
+	info, _ := os.Stat(file)
+	entries, _ := os.ReadDir(dir)
+	if !strings.Contains(string(text), `"version":"<1>"`) || info.Mode() != 0o600 || len(entries) != 2 {
+		t.Errorf("got %s with mode %v among %v", text, info.Mode(), entries)
+	}
+}
+
+func TestCheckRefuses(t *testing.T) {
+	dir := t.TempDir()
+	for path, want := range map[string]string{
+		dir:                                  "not a regular file",
+		os.DevNull:                           "not a regular file",
+		dir + "/none/report":                 "no such file",
+		dir + "/" + strings.Repeat("n", 300): "too long",
+	} {
+		if err := Check(path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", path, err, want)
+		}
+	}
+}
