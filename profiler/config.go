@@ -17,7 +17,7 @@ const (
 	defaultPort = 18259
 )
 
-// AutoPort, as Config.ListenPort, takes the first free port from the default on.
+// AutoPort is the ListenPort that takes the first free port from the default on.
 const AutoPort = -1
 
 // Config describes a run or a replay. The zero value holds the defaults.

@@ -29,8 +29,8 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir)
 	m.Run()
+	_ = os.RemoveAll(dir)
 }
 
 type outcome struct {

@@ -60,7 +60,7 @@ func cuptiSettings(opts *cupti.Options) settings {
 		{
 			flag: "cupti-pool", variable: "CUPTI_POOL", initial: "NVIDIA's",
 			usage: "let CUPTI keep `N` buffers in device memory",
-			parse: number(&opts.Pool, 0, 1<<16, 1),
+			parse: number(&opts.Pool, 0, 4096, 1),
 		},
 		{
 			flag: "record", variable: "RECORD",
@@ -72,7 +72,7 @@ func cuptiSettings(opts *cupti.Options) settings {
 			usage: "stop recording at `MIB` mebibytes",
 			parse: number(&opts.RecordLimit, 1, 1<<30, 1<<20),
 		},
-		{variable: "CUPTI_BUFFER_KIB", parse: number(&opts.BufferKiB, 0, 1<<20, 1)},
+		{variable: "CUPTI_BUFFER_KIB", parse: number(&opts.BufferKiB, 16, 16<<10, 1)},
 		{variable: "CUPTI_GRAPH_WALK", parse: isOff(&opts.SkipGraphWalk)},
 		{variable: "LIBRARY_DIR", parse: text(&opts.LibraryDir)},
 	}

@@ -28,8 +28,8 @@ func TestContainerAndPod(t *testing.T) {
 		{"CRI-O, cgroup namespace", "0::/\n", podHosts +
 			mount("/containers/storage/overlay-containers/SANDBOX/userdata/hostname", "/etc/hostname") +
 			mount("/containers/storage/overlay-containers/ID/userdata/run/secrets", "/run/secrets"), id, pod},
-		{"a host that runs containers", "0::/user.slice/session-3.scope\n",
-			mount("/", "/var/lib/docker/containers/ID/mounts/shm") + mount("/", "/var/lib/kubelet/pods/POD/volumes/token"), "", ""},
+		{"a host that runs containers", "0::/user.slice/session-3.scope\n", mount("/", "/var/lib/docker/containers/ID/mounts/shm") +
+			mount("/", "/var/lib/kubelet/pods/POD/volumes/token"), "", ""},
 	} {
 		t.Setenv("POD_UID", "")
 		tags, err := Find(fstest.MapFS{

@@ -40,8 +40,8 @@ func TestMain(m *testing.M) {
 	); err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir)
 	m.Run()
+	_ = os.RemoveAll(dir)
 }
 
 func superviseMain() {

@@ -71,8 +71,9 @@ func (r *relay) pass(sig syscall.Signal) {
 	switch sig {
 	case unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU:
 		r.stopAsked = true
-		if !toGroup && r.witness.seen[unix.SIGCONT].unmatched() > 0 {
-			target = 0 // the group's SIGCONT has overtaken it, and wiped it from the witness
+		if !toGroup {
+			// A SIGCONT for the group may have wiped it from the witness. That must then follow it.
+			r.witness.forget(unix.SIGCONT)
 		}
 	case unix.SIGCONT:
 		r.stopAsked = false

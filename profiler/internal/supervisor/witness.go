@@ -121,3 +121,5 @@ func (w *witness) saw(sig syscall.Signal) bool {
 	w.seen[sig].count--
 	return true
 }
+
+func (w *witness) forget(sig syscall.Signal) { w.seen[sig] = sighting{} }
