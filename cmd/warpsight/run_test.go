@@ -81,12 +81,12 @@ func (l launch) end(line string) string {
 	return string(rest)
 }
 
-func (l launch) readReport() (doc signals.Document) {
-	l.t.Helper()
-	testenv.Eventually(l.t, func() error {
-		text, err := os.ReadFile(l.report)
+func readReport(t *testing.T, path string) (doc signals.Document) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		text, err := os.ReadFile(path)
 		if err == nil {
-			must(l.t, json.Unmarshal(text, &doc)) // never half a file
+			must(t, json.Unmarshal(text, &doc)) // never half a file
 		}
 		return err
 	})
@@ -142,7 +142,7 @@ func TestReportTellsHowTheWorkloadEnded(t *testing.T) {
 			t.Parallel()
 			l := startLaunch(t, "auto", "GRAPHSIGNAL_TAG_TEAM=ml")
 			l.url()
-			said, doc, got := l.end(line), l.readReport(), ""
+			said, doc, got := l.end(line), readReport(t, l.report), ""
 			for _, entry := range doc.Errors {
 				got += entry.Message
 			}
@@ -178,7 +178,7 @@ func TestReportSurvivesTheSidecarsFate(t *testing.T) {
 			l := startLaunch(t, "auto")
 			fetch(t, l.url(), "")
 			l.end(fmt.Sprintf("kill -%d %d; exit 3", sig, l.sidecar()))
-			if doc := l.readReport(); doc.Partial != partial || len(doc.Errors) != 1 || l.ProcessState.ExitCode() != 3 {
+			if doc := readReport(t, l.report); doc.Partial != partial || len(doc.Errors) != 1 || l.ProcessState.ExitCode() != 3 {
 				t.Errorf("%v, and wrote %+v", l.ProcessState, doc)
 			}
 		})
@@ -191,7 +191,7 @@ func TestAKilledLauncherLeavesAPartialReport(t *testing.T) {
 	fetch(t, l.url(), "")
 	must(t, syscall.Kill(l.sidecar(), syscall.SIGSTOP))
 	must(t, l.Process.Kill())
-	if doc := l.readReport(); !strings.Contains(doc.PartialReason, "launcher was killed") {
+	if doc := readReport(t, l.report); !strings.Contains(doc.PartialReason, "launcher was killed") {
 		t.Errorf("wrote %+v", doc)
 	}
 }
