@@ -1,0 +1,7 @@
+// Package probes collects what a workload records through include/warpsight/probe.h.
+//
+// Each program or shared library that registers a probe hands over a sealed memory file, which the
+// collector maps read-only and reads once a second. That memory is untrusted: it may hold anything
+// and change at any moment. The package knows nothing of CUDA, and never writes to or waits for
+// the workload.
+package probes
