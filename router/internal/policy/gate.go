@@ -1,0 +1,143 @@
+package policy
+
+import (
+	"slices"
+	"time"
+)
+
+// Labels are the facts about a replica that do not change while it is registered.
+type Labels struct {
+	Region       string   `json:"region,omitempty"`
+	Engine       string   `json:"engine,omitempty"`
+	Organization string   `json:"organization,omitempty"`
+	Machine      string   `json:"machine,omitempty"`
+	GPUModel     string   `json:"gpu_model,omitempty"`
+	Tags         []string `json:"tags,omitempty"`
+}
+
+// A Match holds the labels that a step requires. An empty one requires nothing.
+type Match Labels
+
+// Admits reports whether a replica has every required label, exactly and case-sensitively.
+func (m *Match) Admits(l *Labels) bool {
+	for _, tag := range m.Tags {
+		if !slices.Contains(l.Tags, tag) {
+			return false
+		}
+	}
+	fits := func(want, have string) bool { return want == "" || want == have }
+	return fits(m.Region, l.Region) && fits(m.Engine, l.Engine) && fits(m.Organization, l.Organization) &&
+		fits(m.Machine, l.Machine) && fits(m.GPUModel, l.GPUModel)
+}
+
+// An Op compares a value with a threshold.
+type Op uint8
+
+// The comparisons.
+const (
+	GT Op = iota
+	GTE
+	LT
+	LTE
+)
+
+var opNames = []string{GT: "gt", GTE: "gte", LT: "lt", LTE: "lte"}
+
+func (o Op) String() string { return opNames[o] }
+
+// A Rule drops a replica while "value Op Threshold" is true, and for Hold after it last was.
+type Rule struct {
+	Field     Field
+	Op        Op
+	Threshold float64
+	Hold      time.Duration
+}
+
+func (r *Rule) trips(value float64) bool {
+	switch r.Op {
+	case GT:
+		return value > r.Threshold
+	case GTE:
+		return value >= r.Threshold
+	case LT:
+		return value < r.Threshold
+	default:
+		return value <= r.Threshold
+	}
+}
+
+// A Drop says which rule kept a replica out, and at what value.
+type Drop struct {
+	Rule
+	// Value tripped the rule: now, or when it last did if Held is set.
+	Value float64
+	// Held says that the rule is no longer true, but its hold has not run out.
+	Held bool
+}
+
+// Holds remembers which rules with a hold one replica has tripped. Keep one for each replica, and
+// guard it with the lock that covers the calls to [Step.Gate] and [Policy.Observe]. The zero value
+// is ready, and a hold survives a reload that leaves its rule as it was.
+type Holds struct {
+	// Expired entries are reused, so there are never more than were running at one time.
+	entries []hold
+}
+
+type hold struct {
+	rule  Rule
+	value float64
+	until time.Time
+}
+
+func (h *Holds) find(r *Rule) int {
+	return slices.IndexFunc(h.entries, func(e hold) bool { return e.rule == *r })
+}
+
+func (h *Holds) start(r *Rule, value float64, now time.Time) {
+	i := h.find(r)
+	if i < 0 {
+		i = slices.IndexFunc(h.entries, func(e hold) bool { return !now.Before(e.until) })
+	}
+	if i < 0 {
+		i, h.entries = len(h.entries), append(h.entries, hold{})
+	}
+	h.entries[i] = hold{*r, value, now.Add(r.Hold)}
+}
+
+func (r *Rule) check(v *Values, h *Holds, now time.Time) (Drop, bool) {
+	holds := r.Hold > 0 && h != nil
+	if value, ok := v.Get(r.Field); ok && r.trips(value) {
+		if holds {
+			h.start(r, value, now)
+		}
+		return Drop{Rule: *r, Value: value}, true
+	}
+	if holds {
+		if i := h.find(r); i >= 0 && now.Before(h.entries[i].until) {
+			return Drop{Rule: *r, Value: h.entries[i].value, Held: true}, true
+		}
+	}
+	return Drop{}, false
+}
+
+// Gate applies the step's exclude_if rules to one replica, and reports whether one drops it.
+// An absent value passes. Gate starts and renews holds in h; a nil h ignores holds.
+//
+// A drop on a field that [Field.CountsFailures] is returned only if no other kind of rule drops
+// the replica, so such a replica is fit for a trial request.
+func (s *Step) Gate(v *Values, h *Holds, now time.Time) (drop Drop, dropped bool) {
+	for i := range s.Rules {
+		if d, ok := s.Rules[i].check(v, h, now); ok && !dropped {
+			drop, dropped = d, true
+		}
+	}
+	return drop, dropped
+}
+
+// Observe starts and renews a replica's holds in every step. Call it when new values arrive, so
+// that a spike between two requests counts too.
+func (p *Policy) Observe(v *Values, h *Holds, now time.Time) {
+	for i := range p.Steps {
+		p.Steps[i].Gate(v, h, now)
+	}
+}
