@@ -1,26 +1,22 @@
 package profiler
 
 import (
-	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"log"
-	"net"
 	"os"
+	"path/filepath"
 
 	"github.com/warpsight/warpsight/cupti"
-	"github.com/warpsight/warpsight/profiler/internal/endpoint"
-)
-
-const (
-	defaultHost = "127.0.0.1"
-	defaultPort = 18259
+	"github.com/warpsight/warpsight/profiler/internal/report"
+	"github.com/warpsight/warpsight/profiler/internal/runtags"
+	"github.com/warpsight/warpsight/profiler/internal/sidecar"
 )
 
 // AutoPort is the ListenPort that takes the first free port from the default on.
 const AutoPort = -1
 
-// Config describes a run or a replay. The zero value holds the defaults.
+// Config describes a run, an attachment or a replay. The zero value holds the defaults.
 type Config struct {
 	// ListenHost and ListenPort default to 127.0.0.1 and 18259.
 	ListenHost string
@@ -35,28 +31,22 @@ type Config struct {
 	Debug bool
 
 	CUPTI cupti.Options
+	EBPF  EBPF
 }
 
-func (c Config) address() endpoint.Address {
-	return endpoint.Address{
-		Host:   cmp.Or(c.ListenHost, defaultHost),
-		Port:   cmp.Or(max(c.ListenPort, 0), defaultPort),
-		OrNext: c.ListenPort == AutoPort,
+// job refuses what can be known to be wrong beforehand, and returns what needs no workload yet.
+func (c Config) job() (sidecar.Job, error) {
+	if c.Report != "" {
+		if filepath.Clean(c.Report) == filepath.Clean(c.CUPTI.Record) {
+			return sidecar.Job{}, errors.New("--report and --record name the same file")
+		}
+		if err := report.Check(c.Report); err != nil {
+			return sidecar.Job{}, fmt.Errorf("--report: %w", err)
+		}
 	}
-}
-
-// listen opens the socket, with an error for a user to read.
-func (c Config) listen(ctx context.Context) (*net.TCPListener, error) {
-	listener, err := c.address().Listen(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("--listen-host, --listen-port: %w", err)
-	}
-	return listener, nil
+	tags, err := runtags.Find(os.DirFS("/proc"))
+	return sidecar.Job{Context: tags, Token: c.Token, Report: c.Report, EBPF: c.EBPF.options()}, err
 }
 
 // newLog returns the logger for our own messages.
 func newLog() *log.Logger { return log.New(os.Stderr, "warpsight: ", 0) }
-
-func announce(log *log.Logger, listener net.Listener) {
-	log.Printf("serving http://%s/signals and /metrics", listener.Addr())
-}

@@ -1,4 +1,4 @@
-// Package profiler runs a command under the profiler, or replays a recording of such a run. It
+// Package profiler runs a command under the profiler, attaches to one, or replays a recording. It
 // wires the supervisor, the sidecar and the collectors together, and knows nothing of flags.
 //
 // The binary that uses it is started again for the helper processes, so main must call Child first.

@@ -19,7 +19,7 @@ import (
 // that and returns. Of a damaged recording it uses what is readable, and says so: in a message
 // while it serves, in its error after a report.
 func Replay(ctx context.Context, config Config, recording string) error {
-	tags, err := config.vet()
+	job, err := config.job()
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func Replay(ctx context.Context, config Config, recording string) error {
 
 	// Time stands still, or the series would expire while someone looks at them.
 	now := time.Now()
-	store := signals.NewStore(signals.Config{Version: version.String(), Context: tags, Now: func() time.Time { return now }})
+	store := signals.NewStore(signals.Config{Version: version.String(), Context: job.Context, Now: func() time.Time { return now }})
 	damage := cupti.Replay(file, store.Sink("cupti"))
 	if damage != nil {
 		damage = fmt.Errorf("%s: %w", recording, damage)

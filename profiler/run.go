@@ -5,25 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"net"
 	"os"
-	"path/filepath"
 	"sync"
 	"syscall"
 
+	"github.com/warpsight/warpsight/bpf"
 	"github.com/warpsight/warpsight/cupti"
 	"github.com/warpsight/warpsight/profiler/internal/endpoint"
-	"github.com/warpsight/warpsight/profiler/internal/report"
-	"github.com/warpsight/warpsight/profiler/internal/runtags"
+	"github.com/warpsight/warpsight/profiler/internal/nvml"
+	"github.com/warpsight/warpsight/profiler/internal/probes"
 	"github.com/warpsight/warpsight/profiler/internal/sidecar"
 	"github.com/warpsight/warpsight/profiler/internal/supervisor"
-	"github.com/warpsight/warpsight/signals"
+	"github.com/warpsight/warpsight/profiler/internal/tap"
 )
 
 // Child returns at once, unless this process is one of the profiler's helpers. Then it does that
 // job and exits.
 func Child() {
 	cupti.Child()
+	bpf.Child()
+	nvml.Child()
 	supervisor.Child()
 	sidecar.Child()
 }
@@ -39,11 +40,15 @@ func Run(ctx context.Context, config Config, command []string) error {
 	return err
 }
 
+// A launch gathers what the workload and its sidecars are started with.
+type launch struct {
+	log      *log.Logger
+	workload supervisor.Options
+	sidecar  sidecar.Options
+}
+
 func run(ctx context.Context, config Config, command []string) (syscall.WaitStatus, error) {
-	if len(command) == 0 {
-		return 0, errors.New("no command to run")
-	}
-	tags, err := config.vet()
+	l, err := newLaunch(config, command)
 	if err != nil {
 		return 0, err
 	}
@@ -51,99 +56,97 @@ func run(ctx context.Context, config Config, command []string) (syscall.WaitStat
 	if err != nil && !endpoint.Busy(err) {
 		return 0, err
 	}
-	injection, err := cupti.Prepare(ctx, config.CUPTI, command, workloadEnviron())
+	injection, err := cupti.Prepare(ctx, config.CUPTI, command, l.workload.Environ)
 	if err != nil {
 		return 0, err
 	}
 	defer injection.Close()
 
-	log := newLog()
-	if injection.Notice != "" {
-		log.Print(injection.Notice)
-	}
-	listeners, stopRetrying := offer(ctx, log, listener, config.address())
+	// From here on nothing of ours keeps the workload from starting.
+	l.addCUPTI(injection)
+	l.addProbes()
+	l.addConsole()
+	config.EBPF.warn(ctx, l.log)
+	listeners, stopRetrying := offer(ctx, l.log, listener, config.address())
 	defer stopRetrying()
+	l.sidecar.Listener = listeners
+	return l.supervise(config.unfinished())
+}
 
+func newLaunch(config Config, command []string) (*launch, error) {
+	if len(command) == 0 {
+		return nil, errors.New("no command to run")
+	}
+	job, err := config.job()
+	if err != nil {
+		return nil, err
+	}
+	l := &launch{log: newLog()}
+	l.workload = supervisor.Options{Command: command, Environ: workloadEnviron(), DirectConsole: config.DirectConsole}
+	l.sidecar = sidecar.Options{Job: job, Files: sidecar.Files{}, Flush: config.unfinished() != "", Log: l.log}
+	if config.Debug {
+		l.sidecar.Stderr = os.Stderr
+	}
+	return l, nil
+}
+
+func (l *launch) addCUPTI(injection *cupti.Injection) {
+	l.workload.Environ = injection.Environ
+	l.sidecar.Job.CUPTI, l.sidecar.Files[sidecar.CUPTIChannel] = injection.Plan, injection.Channel
+	if injection.Notice != "" {
+		l.log.Print(injection.Notice)
+	}
+}
+
+func (l *launch) addProbes() {
+	channel, token, environ, err := probes.Listen()
+	if err != nil {
+		l.log.Printf("no user probes: %v", err)
+		return
+	}
+	l.workload.Environ = withVariables(l.workload.Environ, environ)
+	l.sidecar.Job.ProbeToken, l.sidecar.Files[sidecar.ProbeChannel] = token, channel
+}
+
+func (l *launch) addConsole() {
+	if l.workload.DirectConsole {
+		return
+	}
+	t, err := tap.Open()
+	if err != nil {
+		l.log.Printf("no console errors: %v", err)
+		return
+	}
+	l.workload.Tap = t.Offer
+	l.sidecar.Files[sidecar.Stdout], l.sidecar.Files[sidecar.Stderr], l.sidecar.Files[sidecar.Dropped] = t.Stdout, t.Stderr, t.Dropped
+}
+
+// supervise runs the workload. unfinished is what the user is told if the last sidecar fails.
+func (l *launch) supervise(unfinished string) (syscall.WaitStatus, error) {
+	leaving := make(chan struct{})
+	l.sidecar.Leaving, l.workload.Leaving = leaving, sync.OnceFunc(func() { close(leaving) })
 	var parent *sidecar.Parent
-	status, err := supervisor.Run(supervisor.Options{
-		Command:       command,
-		Environ:       injection.Environ,
-		DirectConsole: config.DirectConsole,
-		Started: func(pid int) {
-			opts := config.sidecar(tags, injection)
-			opts.Job.Workload, opts.Listener, opts.Log = pid, listeners, log
-			parent = sidecar.Start(opts)
-		},
-	})
+	l.workload.Started = func(pid int) {
+		l.sidecar.Job.Workload = pid
+		parent = sidecar.Start(l.sidecar)
+	}
+	status, err := supervisor.Run(l.workload)
 	if err != nil {
 		return 0, err
 	}
 	if err := parent.Finish(status); err != nil {
-		log.Printf("%s: %v", config.unfinished(), err)
+		l.log.Printf("%s: %v", unfinished, err)
 	}
 	return status, nil
 }
 
-// vet refuses what can be known to be wrong beforehand, and returns the context tags.
-func (c Config) vet() (signals.Tags, error) {
-	if c.Report != "" {
-		if filepath.Clean(c.Report) == filepath.Clean(c.CUPTI.Record) {
-			return nil, errors.New("--report and --record name the same file")
-		}
-		if err := report.Check(c.Report); err != nil {
-			return nil, fmt.Errorf("--report: %w", err)
-		}
-	}
-	return runtags.Find(os.DirFS("/proc"))
-}
-
-func (c Config) sidecar(tags signals.Tags, injection *cupti.Injection) sidecar.Options {
-	opts := sidecar.Options{
-		Job:     sidecar.Job{Context: tags, Token: c.Token, Report: c.Report, CUPTI: injection.Plan},
-		Channel: injection.Channel,
-		Flush:   c.Report != "" || c.CUPTI.Record != "",
-	}
-	if c.Debug {
-		opts.Stderr = os.Stderr
-	}
-	return opts
-}
-
-// unfinished says what it costs that the last sidecar did not end in good order.
+// unfinished says what it costs if the last sidecar does not end in good order, or "" if nothing.
 func (c Config) unfinished() string {
-	if c.Report != "" {
+	switch {
+	case c.Report != "":
 		return fmt.Sprintf("the report %q was not written", c.Report)
+	case c.CUPTI.Record != "":
+		return fmt.Sprintf("the recording %q may lack its end", c.CUPTI.Record)
 	}
-	return fmt.Sprintf("the recording %q may lack its end", c.CUPTI.Record)
-}
-
-// workloadEnviron keeps Python's output timely, which it would hold back on seeing our pipe.
-func workloadEnviron() []string {
-	if _, set := os.LookupEnv("PYTHONUNBUFFERED"); set {
-		return os.Environ()
-	}
-	return append(os.Environ(), "PYTHONUNBUFFERED=1")
-}
-
-// offer yields listener or, if that is nil because the port is busy, the one that a retry gets.
-func offer(ctx context.Context, log *log.Logger, listener *net.TCPListener, address endpoint.Address) (_ <-chan *net.TCPListener, stop func()) {
-	listeners := make(chan *net.TCPListener, 1)
-	if listener != nil {
-		announce(log, listener)
-		listeners <- listener
-		return listeners, func() {}
-	}
-	log.Printf("%s is in use, so nothing is served until it is free; --listen-port auto picks a free port", address)
-	ctx, cancel := context.WithCancel(ctx)
-	var retrying sync.WaitGroup
-	retrying.Go(func() {
-		if listener := address.Await(ctx); listener != nil {
-			listeners <- listener
-			announce(log, listener)
-		}
-	})
-	return listeners, func() {
-		cancel()
-		retrying.Wait()
-	}
+	return ""
 }

@@ -18,6 +18,7 @@ import (
 func commands() []*cli.Command {
 	return []*cli.Command{
 		runCommand(),
+		attachCommand(),
 		replayCommand(),
 	}
 }

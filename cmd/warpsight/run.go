@@ -15,6 +15,7 @@ func runCommand() *cli.Command {
 	all := slices.Concat(
 		servingSettings(&config),
 		cuptiSettings(&config.CUPTI),
+		ebpfSettings(&config.EBPF),
 		launcherSettings(&config),
 	)
 	return &cli.Command{

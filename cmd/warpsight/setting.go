@@ -19,6 +19,7 @@ type setting struct {
 	variable string // what follows WARPSIGHT_ or GRAPHSIGNAL_
 	usage    string // a word in backquotes names the value
 	initial  string // the default, as help shows it
+	bare     bool   // the flag is a switch that takes no value
 	secret   bool
 	parse    parser
 }
@@ -34,11 +35,14 @@ func (all settings) flags() []cli.Flag {
 		if s.flag == "" {
 			continue
 		}
-		flag := &cli.StringFlag{Name: s.flag, Usage: s.usage, DefaultText: s.initial}
 		if s.variable != "" {
-			flag.Usage += " [$WARPSIGHT_" + s.variable + "]"
+			s.usage += " [$WARPSIGHT_" + s.variable + "]"
 		}
-		flags = append(flags, flag)
+		if s.bare {
+			flags = append(flags, &cli.BoolFlag{Name: s.flag, Usage: s.usage, DisableDefaultText: true})
+		} else {
+			flags = append(flags, &cli.StringFlag{Name: s.flag, Usage: s.usage, DefaultText: s.initial})
+		}
 	}
 	return flags
 }

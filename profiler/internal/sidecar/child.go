@@ -37,7 +37,7 @@ func Child() {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
 	supervisor, err := openLink(os.NewFile(linkFD, "link"))
 	if err == nil {
-		err = run(supervisor, collectors)
+		err = run(supervisor)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "warpsight: sidecar:", err)
@@ -47,19 +47,24 @@ func Child() {
 }
 
 // run collects and serves until the workload or the supervisor has ended, and writes the report.
-func run(supervisor link, list func(Job, *os.File) []signals.Collector) error {
-	first, channel, err := supervisor.receive()
-	if err != nil || first.Job == nil {
+func run(supervisor link) error {
+	first, attached, err := supervisor.receive()
+	if err != nil || first.Job == nil || len(first.Files) != len(attached) {
 		return errors.Join(errors.New("no job came"), err)
 	}
-	job := *first.Job
-	store := signals.NewStore(signals.Config{Version: version.String(), Context: job.Context})
-	if job.Restarts > 0 {
-		store.MarkPartial("the sidecar was restarted, and totals began again at start_ns")
+	job, files := *first.Job, Files{}
+	for i, name := range first.Files {
+		files[name] = attached[i]
 	}
-	crew := startCrew(store, list(job, channel))
+	leaving, leave := context.WithCancel(context.Background())
+	defer leave()
+	if job.Leaving {
+		leave()
+	}
+	store := newStore(job)
+	crew := startCrew(store, collectors(job, files, store, leaving.Done()))
 
-	exit, err := serve(supervisor, store, job.Token)
+	exit, err := serve(supervisor, store, job.Token, leave)
 	if err != nil {
 		return err
 	}
@@ -68,7 +73,7 @@ func run(supervisor link, list func(Job, *os.File) []signals.Collector) error {
 	}
 	crew.stop(collectorGrace)
 	if entry, abnormal := exitEntry(job.Workload, exit); abnormal {
-		crew.anySink().Error(entry)
+		store.Sink("console").Error(entry)
 	}
 	var problem string
 	if job.Report != "" {
@@ -76,17 +81,25 @@ func run(supervisor link, list func(Job, *os.File) []signals.Collector) error {
 			problem = err.Error()
 		}
 	}
-	_ = supervisor.send(message{Done: &problem}, nil) // it may be dead
+	_ = supervisor.send(message{Done: &problem}) // it may be dead
 	return nil
+}
+
+func newStore(job Job) *signals.Store {
+	store := signals.NewStore(signals.Config{Version: version.String(), Context: job.Context})
+	if job.Restarts > 0 {
+		store.MarkPartial("the sidecar was restarted, and totals began again at start_ns")
+	}
+	return store
 }
 
 // serve serves the store once it has a socket. It returns how the workload ended, or nil if the
 // supervisor ended first. If serving fails, so does the sidecar, and the next one tries again.
-func serve(supervisor link, store *signals.Store, token string) (*syscall.WaitStatus, error) {
+func serve(supervisor link, store *signals.Store, token string, leave func()) (*syscall.WaitStatus, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var server errgroup.Group
 	for {
-		m, socket, err := supervisor.receive()
+		m, attached, err := supervisor.receive()
 		if err != nil || m.Exit != nil {
 			cancel()
 			if err := server.Wait(); err != nil && m.Exit == nil {
@@ -94,7 +107,14 @@ func serve(supervisor link, store *signals.Store, token string) (*syscall.WaitSt
 			}
 			return m.Exit, nil
 		}
+		if m.Leaving {
+			leave()
+		}
+		if len(attached) == 0 {
+			continue
+		}
 		server.Go(func() error {
+			socket := attached[0]
 			listener, err := net.FileListener(socket)
 			_ = socket.Close()
 			if err == nil {

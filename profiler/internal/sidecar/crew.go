@@ -71,6 +71,3 @@ func (c *crew) stop(grace time.Duration) {
 		}
 	}
 }
-
-// anySink is a way into the store for entries that belong to no collector.
-func (c *crew) anySink() *signals.Sink { return c.members[0].sink }

@@ -14,22 +14,25 @@ import (
 
 const (
 	maxMessage = 128 << 10
+	maxFiles   = 8
 	// sendTimeout keeps a sidecar that has stopped reading from holding up the supervisor.
 	sendTimeout = time.Second
 )
 
-// message is what passes over a link. One field is set.
+// message is what passes over a link.
 type message struct {
-	// To the sidecar: first the job, with the CUPTI channel if there is one; then, in their time,
-	// the listening socket and the workload's end.
-	Job    *Job                `json:",omitempty"`
-	Listen bool                `json:",omitempty"`
-	Exit   *syscall.WaitStatus `json:",omitempty"`
+	// To the sidecar: first the job, with its files; then, in their time, the listening socket,
+	// that the workload is told to end, and its end.
+	Job     *Job                `json:",omitempty"`
+	Files   []FileName          `json:",omitempty"` // of the descriptors that come with the job
+	Leaving bool                `json:",omitempty"`
+	Listen  bool                `json:",omitempty"`
+	Exit    *syscall.WaitStatus `json:",omitempty"`
 	// From the sidecar, last: what went wrong with the report, or "".
 	Done *string `json:",omitempty"`
 }
 
-// link joins the supervisor and one sidecar. A message can carry a descriptor, and either side
+// link joins the supervisor and one sidecar. A message can carry descriptors, and either side
 // learns of the other's death by the end of the stream.
 type link struct{ *net.UnixConn }
 
@@ -57,31 +60,35 @@ func openLink(file *os.File) (link, error) {
 	return link{conn.(*net.UnixConn)}, nil
 }
 
-// send sends m, with a copy of the descriptor of attached unless that is nil.
-func (l link) send(m message, attached syscall.Conn) error {
+// send sends m, with copies of the descriptors of attached.
+func (l link) send(m message, attached ...syscall.Conn) error {
 	data, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	var rights []byte
-	if attached != nil {
-		raw, err := attached.SyscallConn()
+	var fds []int
+	for _, file := range attached {
+		raw, err := file.SyscallConn()
 		if err != nil {
 			return err
 		}
 		// The caller keeps the descriptor open for as long as there are sidecars.
-		if err := raw.Control(func(fd uintptr) { rights = unix.UnixRights(int(fd)) }); err != nil {
+		if err := raw.Control(func(fd uintptr) { fds = append(fds, int(fd)) }); err != nil {
 			return err
 		}
+	}
+	var rights []byte
+	if len(fds) > 0 {
+		rights = unix.UnixRights(fds...)
 	}
 	_ = l.SetWriteDeadline(time.Now().Add(sendTimeout)) // on a closed link the write fails too
 	_, _, err = l.WriteMsgUnix(data, rights, nil)
 	return err
 }
 
-// receive returns the next message, and the file that came with it or nil.
-func (l link) receive() (m message, attached *os.File, err error) {
-	data, rights := make([]byte, maxMessage), make([]byte, unix.CmsgSpace(4))
+// receive returns the next message, and the files that came with it.
+func (l link) receive() (m message, attached []*os.File, err error) {
+	data, rights := make([]byte, maxMessage), make([]byte, unix.CmsgSpace(4*maxFiles))
 	n, rightsLen, flags, _, err := l.ReadMsgUnix(data, rights)
 	if err != nil {
 		return m, nil, err
@@ -90,8 +97,9 @@ func (l link) receive() (m message, attached *os.File, err error) {
 		return m, nil, errors.New("a message was cut short")
 	}
 	if controls, _ := unix.ParseSocketControlMessage(rights[:rightsLen]); len(controls) == 1 {
-		if fds, _ := unix.ParseUnixRights(&controls[0]); len(fds) == 1 {
-			attached = os.NewFile(uintptr(fds[0]), "from the supervisor")
+		fds, _ := unix.ParseUnixRights(&controls[0])
+		for _, fd := range fds {
+			attached = append(attached, os.NewFile(uintptr(fd), "from the supervisor"))
 		}
 	}
 	return m, attached, json.Unmarshal(data[:n], &m)

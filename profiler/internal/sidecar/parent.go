@@ -5,7 +5,6 @@ import (
 	"io"
 	"log"
 	"net"
-	"os"
 	"syscall"
 	"time"
 )
@@ -24,12 +23,13 @@ const (
 
 // Options describes the sidecars of one run.
 type Options struct {
-	Job Job
-	// Channel is the CUPTI channel, or nil.
-	Channel *os.File
+	Job   Job
+	Files Files
 	// Listener yields the listening socket once there is one.
 	Listener <-chan *net.TCPListener
-	// Flush says that the sidecar has files to finish, and is worth waiting for at the end.
+	// Leaving closes when the workload is told to end.
+	Leaving <-chan struct{}
+	// Flush says that the sidecar has files to finish or routers to leave, and is worth waiting for at the end.
 	Flush bool
 	// Stderr takes the sidecar's own output, such as a crash trace. Nil drops it.
 	Stderr io.Writer
@@ -63,12 +63,13 @@ func (p *Parent) Finish(status syscall.WaitStatus) error {
 }
 
 // keep replaces sidecars until the workload ends. It returns the one that runs then, or nil.
-func (p *Parent) keep() (*process, syscall.WaitStatus) {
+func (p *Parent) keep() (*instance, syscall.WaitStatus) {
 	var (
-		current *process
+		current *instance
 		gone    <-chan struct{}
 		pause   time.Duration
 		respawn = time.After(0)
+		leaving = p.opts.Leaving
 	)
 	for {
 		select {
@@ -76,9 +77,10 @@ func (p *Parent) keep() (*process, syscall.WaitStatus) {
 			return current, status
 		case p.listener = <-p.opts.Listener:
 			p.opts.Listener = nil
-			if current != nil {
-				current.listen(p.listener)
-			}
+			current.tell(message{Listen: true}, p.listener)
+		case <-leaving:
+			leaving, p.opts.Job.Leaving = nil, true
+			current.tell(message{Leaving: true})
 		case <-respawn:
 			current = p.spawn()
 			gone = current.gone
@@ -99,17 +101,17 @@ func nextPause(last, lived time.Duration) time.Duration {
 	return min(max(2*last, firstPause), longPause)
 }
 
-func (p *Parent) spawn() *process {
-	sidecar := startProcess(p.opts.Job, p.opts.Channel, p.opts.Stderr)
+func (p *Parent) spawn() *instance {
+	sidecar := startInstance(p.opts.Job, p.opts.Files, p.opts.Stderr)
 	if p.listener != nil {
-		sidecar.listen(p.listener)
+		sidecar.tell(message{Listen: true}, p.listener)
 	}
 	return sidecar
 }
 
 // finish ends the last sidecar. If that one is dead or dies now, one more writes what can still be
 // known.
-func (p *Parent) finish(last *process, status syscall.WaitStatus) error {
+func (p *Parent) finish(last *instance, status syscall.WaitStatus) error {
 	if !p.opts.Flush {
 		if last != nil {
 			last.kill()
@@ -123,5 +125,5 @@ func (p *Parent) finish(last *process, status syscall.WaitStatus) error {
 		}
 		p.opts.Job.Restarts++
 	}
-	return startProcess(p.opts.Job, p.opts.Channel, p.opts.Stderr).finish(status, deadline)
+	return startInstance(p.opts.Job, p.opts.Files, p.opts.Stderr).finish(status, deadline)
 }

@@ -73,7 +73,7 @@ func TestBackoff(t *testing.T) {
 
 func TestFinishGivesUpOnASidecarThatNeverEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		stuck := &process{cmd: &exec.Cmd{}, gone: make(chan struct{})}
+		stuck := &instance{cmd: &exec.Cmd{}, gone: make(chan struct{})}
 		start := time.Now()
 		err := (&Parent{opts: Options{Flush: true}}).finish(stuck, 0)
 		if err == nil || !strings.Contains(err.Error(), "did not finish") || time.Since(start) != finishLimit+killLimit {

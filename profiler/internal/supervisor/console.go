@@ -22,22 +22,22 @@ type console struct {
 }
 
 // openConsole prepares the streams. Where one cannot be made, the workload gets the real thing.
-func openConsole() *console {
+func openConsole(tap func(int, []byte)) *console {
 	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		return &console{}
 	}
 	c := &console{theirs: map[int]int{}, stop: stop}
-	c.open(1)
+	c.open(1, tap)
 	if shared, ok := c.theirs[1]; ok && sameFile(os.Stdout, os.Stderr) {
 		c.theirs[2] = shared // two streams would lose the order of their lines
 	} else {
-		c.open(2)
+		c.open(2, tap)
 	}
 	return c
 }
 
-func (c *console) open(to int) {
+func (c *console) open(to int, tap func(int, []byte)) {
 	open := openPipe
 	if term.IsTerminal(to) {
 		open = openPTY
@@ -45,7 +45,7 @@ func (c *console) open(to int) {
 	if ours, theirs, err := open(to); err == nil {
 		_ = unix.SetNonblock(ours, true) // cannot fail on a descriptor that is open
 		c.theirs[to] = theirs
-		c.streams = append(c.streams, &stream{from: ours, to: to})
+		c.streams = append(c.streams, &stream{from: ours, to: to, tap: tap})
 	}
 }
 

@@ -19,6 +19,7 @@ const (
 type stream struct {
 	from   int // does not block
 	to     int
+	tap    func(fd int, output []byte) // may be nil
 	moving atomic.Bool
 }
 
@@ -60,6 +61,9 @@ func (s *stream) move(chunk []byte) (int, error) {
 	n, err := unix.Read(s.from, chunk)
 	if err != nil {
 		return 0, err
+	}
+	if s.tap != nil {
+		s.tap(s.to, chunk[:n])
 	}
 	return n, s.write(chunk[:n])
 }

@@ -21,6 +21,11 @@ type Options struct {
 	Environ []string
 	// DirectConsole hands the workload our own stdout and stderr, with no copy between.
 	DirectConsole bool
+	// Tap, if set, is shown all output with the descriptor that it goes to, and must not block.
+	Tap func(fd int, output []byte)
+	// Leaving, if set, is called when we are told to end, just before the workload is. It must
+	// not block.
+	Leaving func()
 	// Started is called once the workload runs, and must not block.
 	Started func(pid int)
 }
@@ -35,7 +40,7 @@ func Run(opts Options) (syscall.WaitStatus, error) {
 	files := inheritedFiles()
 	console := &console{}
 	if !opts.DirectConsole {
-		console = openConsole()
+		console = openConsole(opts.Tap)
 	}
 	relay := newRelay(console)
 	defer relay.witness.stop()
@@ -56,16 +61,19 @@ func Run(opts Options) (syscall.WaitStatus, error) {
 	}
 	opts.Started(pid)
 
-	status := supervise(pid, relay, children)
+	status := supervise(pid, relay, children, opts.Leaving)
 	awaitConsole(console, relay.signals, status)
 	return status, nil
 }
 
 // supervise passes signals on and follows the workload's stops until it ends.
-func supervise(pid int, relay *relay, children <-chan os.Signal) syscall.WaitStatus {
+func supervise(pid int, relay *relay, children <-chan os.Signal, leaving func()) syscall.WaitStatus {
 	for {
 		select {
 		case sig := <-relay.signals:
+			if leaving != nil && (sig == unix.SIGTERM || sig == unix.SIGINT) {
+				leaving()
+			}
 			relay.pass(sig.(syscall.Signal))
 		case sig, ok := <-relay.witness.reports:
 			relay.witness.note(sig, ok)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"syscall"
@@ -20,9 +19,9 @@ const killLimit = time.Second
 
 var errDied = errors.New("the sidecar died")
 
-// process is one sidecar, as the supervisor sees it. A message that cannot be sent needs no
+// instance is one sidecar, as the supervisor sees it. A message that cannot be sent needs no
 // handling of its own: the sidecar is then gone, or is killed for missing its deadline.
-type process struct {
+type instance struct {
 	cmd  *exec.Cmd
 	link link
 	born time.Time
@@ -32,9 +31,9 @@ type process struct {
 	done  *string
 }
 
-// startProcess starts a sidecar. One that cannot be started is gone at once.
-func startProcess(job Job, channel *os.File, stderr io.Writer) *process {
-	p := &process{cmd: reexec.Command(context.Background(), role), born: time.Now(), gone: make(chan struct{})}
+// startInstance starts a sidecar. One that cannot be started is gone at once.
+func startInstance(job Job, files Files, stderr io.Writer) *instance {
+	p := &instance{cmd: reexec.Command(context.Background(), role), born: time.Now(), gone: make(chan struct{})}
 	p.cmd.Stderr = stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{
 		Setsid:    true,            // out of reach of the terminal and job control
@@ -44,18 +43,20 @@ func startProcess(job Job, channel *os.File, stderr io.Writer) *process {
 		close(p.gone)
 		return p
 	}
-	var attached syscall.Conn
-	if channel != nil {
-		attached = channel
+	first, attached := message{Job: &job}, []syscall.Conn(nil)
+	for name, file := range files {
+		if file != nil {
+			first.Files, attached = append(first.Files, name), append(attached, file)
+		}
 	}
-	if p.link.send(message{Job: &job}, attached) != nil {
+	if p.link.send(first, attached...) != nil {
 		_ = p.cmd.Process.Kill()
 	}
 	go p.wait()
 	return p
 }
 
-func (p *process) start() error {
+func (p *instance) start() error {
 	ours, theirs, err := newLink()
 	if err != nil {
 		return err
@@ -68,7 +69,7 @@ func (p *process) start() error {
 	return err
 }
 
-func (p *process) wait() {
+func (p *instance) wait() {
 	defer close(p.gone)
 	defer p.link.Close()
 	last, _, _ := p.link.receive()
@@ -79,13 +80,14 @@ func (p *process) wait() {
 	}
 }
 
-func (p *process) listen(listener *net.TCPListener) {
-	if p.cmd.Process != nil {
-		_ = p.link.send(message{Listen: true}, listener)
+// tell does nothing if there is no such process.
+func (p *instance) tell(m message, attached ...syscall.Conn) {
+	if p != nil && p.cmd.Process != nil {
+		_ = p.link.send(m, attached...)
 	}
 }
 
-func (p *process) kill() {
+func (p *instance) kill() {
 	if p.cmd.Process != nil {
 		_ = p.cmd.Process.Kill()
 	}
@@ -96,9 +98,9 @@ func (p *process) kill() {
 }
 
 // finish has the sidecar write its files and exit.
-func (p *process) finish(status syscall.WaitStatus, deadline <-chan time.Time) error {
+func (p *instance) finish(status syscall.WaitStatus, deadline <-chan time.Time) error {
 	if p.cmd.Process != nil {
-		_ = p.link.send(message{Exit: &status}, nil)
+		_ = p.link.send(message{Exit: &status})
 		_ = p.cmd.Process.Signal(syscall.SIGCONT)
 	}
 	select {

@@ -1,0 +1,27 @@
+package sidecar
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"github.com/warpsight/warpsight/exposition"
+	"github.com/warpsight/warpsight/profiler/internal/report"
+)
+
+// Alone does a sidecar's work in this process, beside a workload that someone else started, until
+// ctx ends. listener may be nil.
+func Alone(ctx context.Context, job Job, listener net.Listener) (err error) {
+	store := newStore(job)
+	crew := startCrew(store, collectors(job, nil, store, ctx.Done()))
+	if listener == nil {
+		<-ctx.Done()
+	} else if err = exposition.Serve(ctx, listener, store, exposition.Options{Token: job.Token}); ctx.Err() != nil {
+		err = nil
+	}
+	crew.stop(collectorGrace)
+	if job.Report != "" {
+		err = errors.Join(err, report.Write(job.Report, store.Snapshot()))
+	}
+	return err
+}

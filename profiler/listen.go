@@ -1,0 +1,61 @@
+package profiler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"net"
+	"sync"
+
+	"github.com/warpsight/warpsight/profiler/internal/endpoint"
+)
+
+const (
+	defaultHost = "127.0.0.1"
+	defaultPort = 18259
+)
+
+func (c Config) address() endpoint.Address {
+	return endpoint.Address{
+		Host:   cmp.Or(c.ListenHost, defaultHost),
+		Port:   cmp.Or(max(c.ListenPort, 0), defaultPort),
+		OrNext: c.ListenPort == AutoPort,
+	}
+}
+
+// listen opens the socket, with an error for a user to read.
+func (c Config) listen(ctx context.Context) (*net.TCPListener, error) {
+	listener, err := c.address().Listen(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("--listen-host, --listen-port: %w", err)
+	}
+	return listener, nil
+}
+
+// offer yields listener or, if that is nil because the port is busy, the one that a retry gets.
+func offer(ctx context.Context, log *log.Logger, listener *net.TCPListener, address endpoint.Address) (_ <-chan *net.TCPListener, stop func()) {
+	listeners := make(chan *net.TCPListener, 1)
+	if listener != nil {
+		announce(log, listener)
+		listeners <- listener
+		return listeners, func() {}
+	}
+	log.Printf("%s is in use, so nothing is served until it is free; --listen-port auto picks a free port", address)
+	ctx, cancel := context.WithCancel(ctx)
+	var retrying sync.WaitGroup
+	retrying.Go(func() {
+		if listener := address.Await(ctx); listener != nil {
+			listeners <- listener
+			announce(log, listener)
+		}
+	})
+	return listeners, func() {
+		cancel()
+		retrying.Wait()
+	}
+}
+
+func announce(log *log.Logger, listener net.Listener) {
+	log.Printf("serving http://%s/signals and /metrics", listener.Addr())
+}
