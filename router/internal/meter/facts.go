@@ -1,0 +1,147 @@
+package meter
+
+import (
+	"bytes"
+	"time"
+)
+
+// maxTiming bounds an engine's own timing, in milliseconds, well inside a Duration.
+const maxTiming = 1e9
+
+// facts turns the values that a scanner finds into a Reply.
+type facts struct {
+	Reply
+	now     time.Time
+	counts  [numCounters]Count
+	visible tally
+	event   event
+
+	finished      bool // a finish reason came, known or not
+	byStatus      bool // Finish was derived from a response's status
+	toolCall      bool
+	overflowWords bool
+}
+
+// An event is one JSON document. Its keys come in any order, so it is judged at its end.
+type event struct {
+	content, output bool
+	hasDelta        bool
+	deltaIsVisible  bool
+	withDelta       tally // the visible text, should the delta turn out to belong to it
+}
+
+// text takes a piece of a string, and reports whether the whole is wanted for word.
+func (f *facts) text(r role, piece []byte) bool {
+	e := &f.event
+	switch {
+	case len(piece) == 0:
+	case r == roleVisible:
+		e.content = true
+		f.visible.add(piece)
+	case r == roleHidden:
+		e.output = true
+	case r == roleToolCall:
+		e.output, f.toolCall = true, true
+	case r == roleDelta:
+		if !e.hasDelta {
+			e.hasDelta, e.withDelta = true, f.visible
+		}
+		e.withDelta.add(piece)
+	default:
+		return r >= roleType && r <= roleErrorText
+	}
+	return false
+}
+
+// word takes the start of a string that is not empty and is not output.
+func (f *facts) word(r role, word []byte) {
+	switch r {
+	case roleType:
+		f.eventType(word)
+	case roleFinish:
+		f.finish(bytes.TrimSpace(word))
+	case roleStatus:
+		f.Error = f.Error || string(word) == "failed"
+		if string(word) == "completed" && !f.finished {
+			f.Finish, f.byStatus = Stop, true
+		}
+	case roleError, roleErrorText:
+		f.Error = f.Error || r == roleError
+		for _, phrase := range overflowPhrases {
+			f.overflowWords = f.overflowWords || bytes.Contains(word, []byte(phrase))
+		}
+	}
+}
+
+func (f *facts) eventType(name []byte) {
+	switch string(name) {
+	case "response.output_text.delta", "response.refusal.delta", "transcript.text.delta":
+		f.event.deltaIsVisible = true
+	case "message_stop", "response.completed", "response.incomplete", "transcript.text.done", "speech.audio.done":
+		f.Done = true
+	case "error", "response.failed":
+		f.Error = true
+	}
+}
+
+func (f *facts) finish(word []byte) {
+	f.Finish, f.finished, f.byStatus = "", true, false
+	f.Error = f.Error || string(word) == "error" // vLLM's word for a request that it failed
+	for _, known := range finishes {
+		if bytes.EqualFold(word, []byte(known.word)) {
+			f.Finish = known.finish
+			return
+		}
+	}
+}
+
+// object notes that a value is an object.
+func (f *facts) object(r role) {
+	switch r {
+	case roleToolCall:
+		f.event.output, f.toolCall = true, true
+	case roleError:
+		f.Error = true
+	}
+}
+
+// literal takes a value that is neither a string nor a container.
+func (f *facts) literal(s *shape, text []byte) {
+	switch s.role {
+	case roleRoot: // [DONE] scans as an array of one literal
+		f.Done = f.Done || f.Streamed && string(text) == "DONE"
+	case roleCount:
+		if count := parseCount(text); count.Known {
+			f.counts[s.counter] = count
+		}
+	case rolePromptTime:
+		f.PromptTime = parseMilliseconds(text)
+	case roleTokenTime:
+		f.TimePerToken = parseMilliseconds(text)
+	}
+}
+
+func parseMilliseconds(text []byte) time.Duration {
+	if ms, ok := parseNumber(text); ok && ms <= maxTiming {
+		return time.Duration(ms * float64(time.Millisecond))
+	}
+	return 0
+}
+
+func (f *facts) endEvent() {
+	e := &f.event
+	if e.hasDelta && e.deltaIsVisible {
+		e.content, f.visible = true, e.withDelta
+	}
+	if e.content && f.FirstContent.IsZero() {
+		f.FirstContent = f.now
+	}
+	if e.content || e.output || e.hasDelta {
+		if f.Outputs == 0 {
+			f.FirstOutput = f.now
+		}
+		f.LastOutput = f.now
+		f.Outputs++
+	}
+	*e = event{}
+}
