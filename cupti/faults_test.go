@@ -80,16 +80,36 @@ func TestBeingDisplacedIsReportedAndIdlenessIsNot(t *testing.T) {
 	r.do("displace")
 	r.eventually(func(doc *signals.Document) error {
 		r.do("kernel k 1000")
-		return hasState(signals.Degraded, "displaced")(doc)
+		return hasState(signals.Unavailable, "displaced")(doc)
 	})
 	expect(t, r.store.Snapshot(), hasSum("warpsight_cupti_collecting", nil, 0))
+	r.do("stats")
+	flushes := r.stat("flushes")
 	expect(t, r.finish(), hasFrames(kernels, totals{"k": {1000, 1}}))
+	if kinds := r.stat("kinds"); r.stat("flushes") != flushes || strings.Contains(kinds, "51") || !strings.Contains(kinds, "10") {
+		t.Errorf("the other profiler is still fed: flushes went from %s to %s, and kinds %q are on", flushes, r.stat("flushes"), kinds)
+	}
 
 	idle.do("kernel k 1000", "drain")
 	doc := idle.finish()
 	if expect(t, doc, hasState(signals.OK, ""), hasFrames(kernels, totals{"k": {2000, 2}})); len(doc.Errors) > 0 {
 		t.Errorf("an idle process drew %+v", doc.Errors)
 	}
+}
+
+func TestAGPUThatNeverRestsIsNotTakenForDisplacement(t *testing.T) {
+	t.Parallel()
+	r := start(t, cupti.Options{})
+	r.do("kernel endless 600000000000")
+	r.eventually(func(doc *signals.Document) error {
+		r.do("kernel queued 1000", "sleep 500")
+		return hasState(signals.Degraded, "never rests")(doc)
+	})
+	doc := r.finish()
+	if lost := doc.Sum("warpsight_records_lost", signals.Tags{"reason": "unfinished"}).Uint64(); lost < 2 {
+		t.Errorf("%d records count as unfinished at exit", lost)
+	}
+	expect(t, doc, hasLost("bad_timestamps", 0))
 }
 
 func TestNoFlushRunsDuringACapture(t *testing.T) {

@@ -31,6 +31,7 @@ const (
 	libraryOn   = "on"
 	libraryOff  = "off"
 
+	minPool            = 4 // CUPTI wants it above the three buffers that it takes at the start
 	maxPool            = 4096
 	minBufferKiB       = 16
 	maxBufferKiB       = 16 << 10
@@ -48,8 +49,8 @@ func (o Options) complete() (Options, error) {
 	switch {
 	case o.GraphTrace != "graph" && o.GraphTrace != "node":
 		return o, fmt.Errorf("--cuda-graph-trace is %q; it must be graph or node", o.GraphTrace)
-	case o.Pool < 0 || o.Pool > maxPool:
-		return o, fmt.Errorf("--cupti-pool is %d; it must be from 1 to %d", o.Pool, maxPool)
+	case o.Pool != 0 && (o.Pool < minPool || o.Pool > maxPool):
+		return o, fmt.Errorf("--cupti-pool is %d; it must be from %d to %d", o.Pool, minPool, maxPool)
 	case o.BufferKiB < minBufferKiB || o.BufferKiB > maxBufferKiB:
 		return o, fmt.Errorf("WARPSIGHT_CUPTI_BUFFER_KIB is %d; it must be from %d to %d", o.BufferKiB, minBufferKiB, maxBufferKiB)
 	case o.RecordLimit < minRecordLimit:

@@ -20,6 +20,9 @@ import (
 // A program that calls [Prepare] or [StartSession] must call it first thing in main.
 func Child() { locate.Child() }
 
+const waiting = "no CUDA process has announced itself yet (one that has changed its user or PID namespace needs " +
+	"WARPSIGHT_LIBRARY_DIR; one in its own container or network namespace cannot)"
+
 // An Injection is what a workload needs to be profiled. It must stay open while the workload runs.
 type Injection struct {
 	// Environ is the workload's whole environment.
@@ -109,7 +112,7 @@ func (in *Injection) arrange(ctx context.Context, options Options, command []str
 		settings.CUPTI = append(settings.CUPTI, inject.CUPTI{Path: v.Path, Major: v.Major})
 	}
 	in.Environ = append(withoutInjection(in.Environ), settings.Environ(in.library.Path)...)
-	p.Token, p.Reason = address.Token, "no process of the workload has started CUDA yet"
+	p.Token, p.Reason = address.Token, waiting
 	if err := vetted.failure(); err != nil {
 		remark := err.Error() + ", so only a process that brings its own can be profiled"
 		p.Reason += "; " + remark

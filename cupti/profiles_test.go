@@ -2,6 +2,7 @@ package cupti_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -77,6 +78,18 @@ func TestGraphsAreNamedByWhatTheyHold(t *testing.T) {
 				t.Errorf("the graph is described as %v", described)
 			}
 		})
+	}
+}
+
+func TestTheNodesPastTheLimitAreCounted(t *testing.T) {
+	t.Parallel()
+	r := start(t, cupti.Options{})
+	r.do("capture", "kernel a 10 8200", "end_capture")
+	resources := r.finish().Resources
+	if !slices.ContainsFunc(resources, func(r signals.Resource) bool {
+		return r.Attributes["kernel.a"] == "8192" && r.Attributes["nodes.not_inspected"] == "8"
+	}) {
+		t.Errorf("resources: %+v", resources)
 	}
 }
 

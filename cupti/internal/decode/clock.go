@@ -38,6 +38,9 @@ func (c *clock) read(now stream.Event) {
 
 // place returns a record's start with the steps undone, or why the record cannot be used.
 func (c *clock) place(start, end uint64) (steady uint64, why loss) {
+	if end == 0 && c.last.Forced() {
+		return 0, lostUnfinished
+	}
 	if start == 0 || end < start || end-start > maxDuration {
 		return 0, lostUntimed
 	}

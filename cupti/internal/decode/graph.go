@@ -21,7 +21,8 @@ type graph struct {
 	signature   string
 	labels      signals.Tags
 	nodes       []nodes
-	describedAt int // a tick
+	uninspected uint64 // nodes, which are in no signature
+	describedAt int    // a tick
 }
 
 // nodes counts the nodes of a graph that are alike.
@@ -36,16 +37,20 @@ func (c *catalog) parseGraph(raw []byte) (*graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &graph{nodes: make([]nodes, len(rows))}
-	for i, row := range rows {
-		g.nodes[i] = nodes{typ: nameOr(nodeTypes, int(row.NodeType), "other"), count: uint64(row.Count)}
-		if row.NodeType != 0 {
+	g := new(graph)
+	for _, row := range rows {
+		n := nodes{typ: nameOr(nodeTypes, int(row.NodeType), "other"), count: uint64(row.Count)}
+		if row.NodeType == stream.NotInspected {
+			g.uninspected += n.count
 			continue
 		}
-		if int(row.Name) >= len(c.entries) || c.entries[row.Name].kernel == nil {
-			return nil, fmt.Errorf("a graph holds kernel %d, which is not in the catalog", row.Name)
+		if n.typ == "kernel" {
+			if int(row.Name) >= len(c.entries) || c.entries[row.Name].kernel == nil {
+				return nil, fmt.Errorf("a graph holds kernel %d, which is not in the catalog", row.Name)
+			}
+			n.kernel = c.entries[row.Name].kernel
 		}
-		g.nodes[i].kernel = c.entries[row.Name].kernel
+		g.nodes = append(g.nodes, n)
 	}
 	g.signature = signature(g.nodes)
 	g.labels = signals.Tags{"graph": g.signature}
@@ -82,6 +87,9 @@ func (p *process) describe(g *graph) {
 			counts["kernel."+labels["kernel"]] += n.count
 			counts["category."+labels["category"]] += n.count
 		}
+	}
+	if g.uninspected > 0 {
+		counts["nodes.not_inspected"] = g.uninspected
 	}
 	attributes := make(signals.Tags, len(counts))
 	for key, count := range counts {

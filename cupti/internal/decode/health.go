@@ -16,6 +16,7 @@ const (
 	lostRingFull loss = iota + 1
 	lostInCUPTI
 	lostUntimed
+	lostUnfinished
 	lostFarOff
 	lostInStep
 	lostLate
@@ -25,15 +26,16 @@ const (
 )
 
 var losses = [...]struct{ reason, explanation string }{
-	lostRingFull: {"ring_full", "records were lost because the sidecar fell behind or was down; see that it gets CPU time"},
-	lostInCUPTI:  {"dropped_by_cupti", "CUPTI dropped records for lack of buffers; raise --cupti-pool if you set it"},
-	lostUntimed:  {"bad_timestamps", "records came without valid times, as they do when CUPTI is out of device memory; raise --cupti-pool or free some"},
-	lostFarOff:   {"bad_clock", "records came with times over an hour from the present; another profiler may have changed CUPTI's clock"},
-	lostInStep:   {"clock_step", "records that spanned a step of the system clock were discarded"},
-	lostLate:     {"too_late", "records came too late to be placed in the device's busy time, which is understated; profiles have them"},
-	lostName:     {"name_cap", "a process has more kernels or graphs than can be named; the rest share one frame"},
-	lostTail:     {"process_tail", "a process ended before its last records were flushed"},
-	lostProcess:  {"process_refused", "a process could not be profiled; the errors say why"},
+	lostRingFull:   {"ring_full", "records were lost because the sidecar fell behind or was down; see that it gets CPU time"},
+	lostInCUPTI:    {"dropped_by_cupti", "CUPTI dropped records for lack of buffers; raise --cupti-pool if you set it"},
+	lostUntimed:    {"bad_timestamps", "records came without valid times, as they do when CUPTI is out of device memory; raise --cupti-pool or free some"},
+	lostUnfinished: {"unfinished", "work that was still running when its record had to be taken, as at exit, has no time"},
+	lostFarOff:     {"bad_clock", "records came with times over an hour from the present; another profiler may have changed CUPTI's clock"},
+	lostInStep:     {"clock_step", "records that spanned a step of the system clock were discarded"},
+	lostLate:       {"too_late", "records came too late to be placed in the device's busy time, which is understated; profiles have them"},
+	lostName:       {"name_cap", "a process has more kernels or graphs than can be named; the rest share one frame"},
+	lostTail:       {"process_tail", "a process ended before its last records were flushed"},
+	lostProcess:    {"process_refused", "a process could not be profiled; the errors say why"},
 }
 
 const (
@@ -116,8 +118,8 @@ func (p *process) trouble() (signals.State, string) {
 	case s.Phase > stream.Silent:
 		return signals.Unavailable, explainFailure(s)
 	case s.Phase == stream.Silent:
-		return signals.Degraded, "it launches work but no record arrives: warpsight was displaced by another profiler, such as " +
-			"torch.profiler, until the process restarts, or else a kernel is not finishing"
+		return signals.Degraded, "it launches work but no record has arrived for seconds: the GPU never rests or a kernel is not " +
+			"finishing, so that CUPTI holds them back, or another profiler has taken them"
 	case s.FlushesBegun > s.FlushesEnded && p.ticks-p.flushSince >= stuckFlushTick:
 		return signals.Degraded, "a CUPTI flush has not returned, so records arrive late or not at all; restart the process, with --cupti off if this recurs"
 	case s.Flags&stream.SyncOff != 0:
@@ -132,6 +134,8 @@ func explainFailure(s stream.Status) string {
 	result := binding.ResultName(uint32(s.Result))
 	taken := errors.Is(&binding.Error{Code: uint32(s.Result)}, binding.ErrInUse)
 	switch {
+	case s.Phase == stream.Displaced:
+		return "warpsight was displaced by another profiler, such as torch.profiler, or CUPTI has gone blind; restart the process to get CUDA profiles"
 	case s.Phase == stream.NoLibrary:
 		return "no usable libcupti was found; install the CUPTI package for the engine's CUDA release, or pass --cupti PATH"
 	case s.Phase == stream.NotSubscribed && taken:

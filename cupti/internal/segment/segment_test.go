@@ -103,7 +103,8 @@ func TestTheLayoutIsThatOfTheCHeader(t *testing.T) {
 		"offsetof(struct segment, status)": unsafe.Offsetof(h.status), "offsetof(struct event, stream)": unsafe.Offsetof(e.Stream),
 		"offsetof(struct event, device)": unsafe.Offsetof(e.Device), "offsetof(struct event, kind)": unsafe.Offsetof(e.Kind),
 
-		"EVENT_CLOCK": stream.Clock, "ENTRY_LIBRARY": stream.Library, "PHASE_FATAL": stream.Fatal, "FLAG_KINDS_MISSING": stream.KindsMissing,
+		"NODE_NOT_INSPECTED": stream.NotInspected,
+		"EVENT_CLOCK":        stream.Clock, "ENTRY_LIBRARY": stream.Library, "PHASE_FATAL": stream.Fatal, "FLAG_KINDS_MISSING": stream.KindsMissing,
 	} {
 		source += fmt.Sprintf("_Static_assert(%s == %d, %q);\n", c, value, c)
 	}

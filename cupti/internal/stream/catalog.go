@@ -60,6 +60,9 @@ func NextEntry(catalog []byte) (e Entry, rest []byte, err error) {
 	return e, catalog[paddedSize(length):], nil
 }
 
+// NotInspected is the node type of the row that counts the nodes past the limit of a graph's walk.
+const NotInspected = 0xffff
+
 // A ShapeRow counts the nodes of a graph that are alike. It mirrors struct shape_row.
 type ShapeRow struct {
 	NodeType uint32 // CUgraphNodeType

@@ -34,6 +34,9 @@ const (
 	Clock                       // one instant; Start: CUPTI's clock, End: the wall's, Value: the monotonic
 )
 
+// Forced reports whether the events after a Clock come from a forced flush.
+func (e Event) Forced() bool { return e.Variant == 1 }
+
 // Entry returns the number of a kernel's name or a graph's shape in the catalog, or 0 if the
 // catalog has none for it.
 func (e Event) Entry() uint32 { return uint32(e.Value) }

@@ -23,7 +23,8 @@ type Phase uint64
 const (
 	Starting Phase = iota
 	Collecting
-	Silent // work is launched and no record comes
+	Silent    // work is launched and no record comes
+	Displaced // not even a forced flush brings one
 	NoLibrary
 	NotSubscribed
 	NotStarted

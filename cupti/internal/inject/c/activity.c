@@ -1,4 +1,4 @@
-// Switches CUPTI's activity kinds on, once, and off for good.
+// Drives CUPTI's activity API: which kinds are on, and flushes.
 #include "inject.h"
 
 #include <string.h>
@@ -45,4 +45,37 @@ void activity_stop(enum phase why) {
 void activity_stop_syncs(void) {
   cupti.disable(KIND_SYNC);
   segment->status.flags |= FLAG_SYNC_OFF;
+}
+
+// torch.profiler switches off only the kinds that it knows, and keeps every buffer that it is
+// given between its sessions. Left on, these two would fill the engine's memory.
+void activity_yield(bool yield) {
+  int (*set)(uint32_t) = yield ? cupti.disable : cupti.enable;
+  set(KIND_PEER_COPY);
+  if (!(segment->status.flags & FLAG_NODE_LEVEL)) set(KIND_GRAPH_TRACE);
+}
+
+static _Atomic bool forcing;
+
+bool activity_forcing(void) {
+  return forcing;
+}
+
+// A forced flush hands over work that is still running, without its times and for good.
+void activity_flush(bool forced) {
+  static bool devices_known;
+  struct status *status = &segment->status;
+  if (!collecting() || !buffers_traffic()) return;  // a CUPTI that never became active can hang
+  if (!devices_known) devices_known = identity_publish_devices();
+  uint64_t begin = clock_ns(CLOCK_MONOTONIC);
+  status->flushes_begun++;
+  forcing = forced;
+  cupti.flush(forced ? FLUSH_FORCED : 0);
+  forcing = false;
+  status->flush_ns += clock_ns(CLOCK_MONOTONIC) - begin;
+  status->flushes_ended++;
+  // Reading the count resets it, so leave it to a profiler that may have displaced us.
+  size_t dropped = 0;
+  if (status->phase == PHASE_COLLECTING && !cupti.dropped(NULL, 0, &dropped))
+    status->dropped_by_cupti += dropped;
 }

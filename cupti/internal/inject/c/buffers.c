@@ -26,6 +26,12 @@ bool buffers_exhausted(void) {
   return exhausted;
 }
 
+bool buffers_any_lent(void) {
+  for (size_t i = 0; i < SLOTS; i++)
+    if (slots[i].lent) return true;
+  return false;
+}
+
 static size_t buffer_size(void) {
   return (size_t)settings.buffer_kib << 10;
 }

@@ -79,23 +79,27 @@ static size_t fold(struct shape_row *rows, size_t count) {
   return kept;
 }
 
-static uint32_t shape_of_nodes(void *graph, void **nodes, struct shape_row *rows, size_t room) {
+// rows has room for one more than nodes.
+static uint32_t shape_of_nodes(void *graph, size_t total, void **nodes, struct shape_row *rows,
+                               size_t room) {
   size_t count = room;
   if (driver.graph_nodes(graph, nodes, &count)) return 0;
   if (count > room) count = room;
   for (size_t i = 0; i < count; i++)
     if (!describe_node(nodes[i], &rows[i])) return 0;
+  if (total > room)
+    rows[count++] = (struct shape_row){NODE_NOT_INSPECTED, 0, (uint32_t)(total - room)};
   return catalog_add(ENTRY_SHAPE, rows, fold(rows, count) * sizeof *rows);
 }
 
 static uint32_t shape_of(void *graph) {
-  size_t count = 0;
+  size_t total = 0;
   if (!driver.graph_nodes || !driver.node_type) return 0;
-  if (driver.graph_nodes(graph, NULL, &count) || !count) return 0;
-  if (count > MAX_NODES) count = MAX_NODES;
+  if (driver.graph_nodes(graph, NULL, &total) || !total) return 0;
+  size_t count = total < MAX_NODES ? total : MAX_NODES;
   void **nodes = malloc(count * sizeof *nodes);
-  struct shape_row *rows = malloc(count * sizeof *rows);
-  uint32_t shape = nodes && rows ? shape_of_nodes(graph, nodes, rows, count) : 0;
+  struct shape_row *rows = malloc((count + 1) * sizeof *rows);
+  uint32_t shape = nodes && rows ? shape_of_nodes(graph, total, nodes, rows, count) : 0;
   free(nodes);
   free(rows);
   return shape;

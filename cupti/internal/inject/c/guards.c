@@ -7,6 +7,7 @@ enum {
   FLOOD_SECONDS = 2,
   QUIET_SECONDS = 2,
   SILENT_SECONDS = 5,
+  HELD_SECONDS = 15,
 };
 
 // A loop that polls the GPU makes records faster than they are worth.
@@ -20,8 +21,19 @@ static void check_sync_rate(uint64_t now) {
   before = syncs;
 }
 
-// An idle GPU and a CUPTI that another profiler has taken over both give no records. To tell them
-// apart, ask during a silence to hear of one launch, then see whether records follow.
+// A GPU that never rests also keeps a buffer from coming back. Only a forced flush tells that from
+// another profiler having our records, and since it costs the work in flight, it waits longer if
+// CUPTI has a buffer of ours.
+static void check_displaced(uint64_t silent_for) {
+  if (buffers_any_lent() && silent_for < HELD_SECONDS * SECOND) return;
+  uint64_t before = buffers_traffic();
+  activity_flush(true);
+  if (buffers_traffic() == before && change_phase(PHASE_SILENT, PHASE_DISPLACED))
+    activity_yield(true);
+}
+
+// An idle GPU gives no records either. To tell it from a CUPTI that has gone blind, ask during a
+// silence to hear of one launch, then see whether records follow.
 static void check_silence(uint64_t now) {
   static uint64_t traffic, quiet_since, launched_at;
   bool launched = subscriber_saw_launch();
@@ -30,16 +42,21 @@ static void check_silence(uint64_t now) {
     quiet_since = now;
     launched_at = 0;
     change_phase(PHASE_SILENT, PHASE_COLLECTING);
+    if (change_phase(PHASE_DISPLACED, PHASE_COLLECTING)) activity_yield(false);  // we were wrong
   } else if (launched && !launched_at) {
     launched_at = now;
   }
   if (launched_at && now - launched_at >= SILENT_SECONDS * SECOND)
     change_phase(PHASE_COLLECTING, PHASE_SILENT);
-  subscriber_watch_launches(!launched_at && now - quiet_since >= QUIET_SECONDS * SECOND);
+  if (segment->status.phase == PHASE_SILENT) check_displaced(now - launched_at);
+  if (collecting())
+    subscriber_watch_launches(!launched_at && now - quiet_since >= QUIET_SECONDS * SECOND);
 }
 
 void guards_check(uint64_t now) {
-  if (records_untimed_in_a_row() >= MAX_UNTIMED_IN_A_ROW) {
+  if (!collecting()) {
+    if (segment->status.phase == PHASE_DISPLACED) check_silence(now);
+  } else if (records_untimed_in_a_row() >= MAX_UNTIMED_IN_A_ROW) {
     activity_stop(PHASE_INVALID_TIMES);
   } else if (buffers_exhausted()) {
     activity_stop(PHASE_BUFFERS_KEPT);

@@ -51,16 +51,20 @@ uint32_t catalog_name_locked(const char *name);
 void identity_publish_tags(void);
 bool identity_publish_devices(void);
 
-// activity.c: switching kinds on and off.
+// activity.c: switching kinds on and off, and flushing.
 void activity_start(void);
 void activity_stop(enum phase why);
 void activity_stop_syncs(void);
+void activity_yield(bool yield);
+void activity_flush(bool forced);
+bool activity_forcing(void);
 
 // buffers.c: what CUPTI writes into.
 buffer_request_fn buffers_lend;
 buffer_return_fn buffers_take_back;
 uint64_t buffers_traffic(void);
 bool buffers_exhausted(void);
+bool buffers_any_lent(void);
 
 // records.c: from CUPTI's records to events.
 void records_forward(uint8_t *buffer, size_t valid);
@@ -91,8 +95,8 @@ static inline bool collecting(void) {
 }
 
 // Moves between two phases, unless another thread has reported a failure meanwhile.
-static inline void change_phase(uint64_t from, enum phase to) {
-  atomic_compare_exchange_strong(&segment->status.phase, &from, to);
+static inline bool change_phase(uint64_t from, enum phase to) {
+  return atomic_compare_exchange_strong(&segment->status.phase, &from, to);
 }
 
 static inline void fail(enum phase why, int result) {

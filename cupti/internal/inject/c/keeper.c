@@ -34,22 +34,6 @@ static bool sleep_a_second(void) {
   return running;
 }
 
-static void flush(uint32_t flags) {
-  static bool devices_known;
-  struct status *status = &segment->status;
-  if (!collecting() || !buffers_traffic()) return;  // a CUPTI that never became active can hang
-  if (!devices_known) devices_known = identity_publish_devices();
-  uint64_t begin = clock_ns(CLOCK_MONOTONIC);
-  status->flushes_begun++;
-  cupti.flush(flags);
-  status->flush_ns += clock_ns(CLOCK_MONOTONIC) - begin;
-  status->flushes_ended++;
-  // Reading the count resets it, so leave it to a profiler that may have displaced us.
-  size_t dropped = 0;
-  if (status->phase == PHASE_COLLECTING && !cupti.dropped(NULL, 0, &dropped))
-    status->dropped_by_cupti += dropped;
-}
-
 // A call from another thread can void a graph capture. Flushing is not known to, but waits anyway,
 // though not for ever: a capture's end may go unseen.
 static bool held_by_capture(uint64_t now) {
@@ -63,12 +47,12 @@ static void *keep(void *unused) {
   pthread_setname_np(pthread_self(), "warpsight");
   while (sleep_a_second()) {
     link_maintain();
-    // Not forced: that would hand over running kernels without their times, for good.
-    if (!held_by_capture(clock_ns(CLOCK_MONOTONIC))) flush(0);
-    if (collecting()) guards_check(clock_ns(CLOCK_MONOTONIC));
+    if (held_by_capture(clock_ns(CLOCK_MONOTONIC))) continue;
+    activity_flush(false);
+    guards_check(clock_ns(CLOCK_MONOTONIC));
   }
   link_maintain();
-  flush(FLUSH_FORCED);
+  activity_flush(true);
   segment->status.flags |= FLAG_FINISHED;
   announce(&finished);
   return NULL;

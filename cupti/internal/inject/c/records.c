@@ -104,7 +104,7 @@ static void push(struct event clock, const void *const *records, size_t count) {
 // CUPTI's clock is paired with the system's for every buffer, never once at the start: it can
 // step, and it has been seen to change domain after start-up.
 static struct event read_clocks(void) {
-  struct event clock = {.kind = EVENT_CLOCK, .device = NO_DEVICE};
+  struct event clock = {.kind = EVENT_CLOCK, .device = NO_DEVICE, .variant = activity_forcing()};
   for (int tries = 0; tries < 3; tries++) {  // being preempted in between would look like a step
     clock.value = clock_ns(CLOCK_MONOTONIC);
     clock.end = clock_ns(CLOCK_REALTIME);

@@ -19,7 +19,8 @@ enum event_kind {
   EVENT_MEMCPY,      // value: bytes; variant: CUPTI's copy kind
   EVENT_MEMSET,      // value: bytes; variant: CUPTI's memory kind
   EVENT_SYNC,        // variant: CUPTI's synchronization type
-  EVENT_CLOCK,       // one instant; start: CUPTI's clock, end: the wall's, value: the monotonic
+  EVENT_CLOCK,       // one instant; start: CUPTI's clock, end: the wall's, value: the monotonic;
+                     // variant: 1 if the events after it come from a forced flush
 };
 
 struct event {
@@ -44,6 +45,9 @@ struct entry {
   uint32_t kind, length;
 };
 
+// The node type of the row that counts the nodes past the walk's limit.
+enum { NODE_NOT_INSPECTED = 0xffff };
+
 struct shape_row {
   uint32_t node_type, name, count;
 };
@@ -51,8 +55,9 @@ struct shape_row {
 enum phase {
   PHASE_STARTING,
   PHASE_COLLECTING,
-  PHASE_SILENT,  // work is launched and no record comes; the only phase that can be left again
-  PHASE_NO_LIBRARY,
+  PHASE_SILENT,      // work is launched and no record comes
+  PHASE_DISPLACED,   // not even a forced flush brings one
+  PHASE_NO_LIBRARY,  // from here on, phases are final
   PHASE_NOT_SUBSCRIBED,
   PHASE_NOT_STARTED,
   PHASE_INVALID_TIMES,
