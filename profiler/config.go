@@ -37,7 +37,7 @@ type Config struct {
 // job refuses what can be known to be wrong beforehand, and returns what needs no workload yet.
 func (c Config) job() (sidecar.Job, error) {
 	if c.Report != "" {
-		if filepath.Clean(c.Report) == filepath.Clean(c.CUPTI.Record) {
+		if c.CUPTI.Record != "" && resolve(c.Report) == resolve(c.CUPTI.Record) {
 			return sidecar.Job{}, errors.New("--report and --record name the same file")
 		}
 		if err := report.Check(c.Report); err != nil {
@@ -46,6 +46,20 @@ func (c Config) job() (sidecar.Job, error) {
 	}
 	tags, err := runtags.Find(os.DirFS("/proc"))
 	return sidecar.Job{Context: tags, Token: c.Token, Report: c.Report, EBPF: c.EBPF.options()}, err
+}
+
+// resolve gives one spelling for the path of a file that may not exist yet.
+func resolve(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(dir, filepath.Base(path))
+	}
+	return path
 }
 
 // newLog returns the logger for our own messages.

@@ -28,7 +28,7 @@ func Replay(ctx context.Context, config Config, recording string) error {
 		return err
 	}
 	defer file.Close()
-	if sameFile(recording, config.Report) {
+	if config.Report != "" && resolve(recording) == resolve(config.Report) {
 		return errors.New("--report would overwrite the recording")
 	}
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })() // Ctrl-C ends a long read
@@ -60,12 +60,6 @@ func Replay(ctx context.Context, config Config, recording string) error {
 		return err
 	}
 	return nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 func holdsProfile(doc *signals.Document) bool {

@@ -78,6 +78,9 @@ func newLaunch(config Config, command []string) (*launch, error) {
 		return nil, errors.New("no command to run")
 	}
 	job, err := config.job()
+	if err == nil {
+		err = supervisor.Find(command[0])
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func cuptiSettings(opts *cupti.Options) settings {
 		{
 			flag: "cupti-pool", variable: "CUPTI_POOL", initial: "NVIDIA's",
 			usage: "let CUPTI keep `N` buffers in device memory",
-			parse: number(&opts.Pool, 0, 4096, 1),
+			parse: number(&opts.Pool, 4, 4096, 1),
 		},
 		{
 			flag: "record", variable: "RECORD",

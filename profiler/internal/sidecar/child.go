@@ -61,7 +61,7 @@ func run(supervisor link) error {
 	if job.Leaving {
 		leave()
 	}
-	store := newStore(job)
+	store, endOrphan := newStore(job), orphanGuard(job.Workload)
 	crew := startCrew(store, collectors(job, files, store, leaving.Done()))
 
 	exit, err := serve(supervisor, store, job.Token, leave)
@@ -69,6 +69,7 @@ func run(supervisor link) error {
 		return err
 	}
 	if exit == nil {
+		endOrphan()
 		store.MarkPartial("the launcher was killed before the workload ended")
 	}
 	crew.stop(collectorGrace)

@@ -51,7 +51,9 @@ func (c *console) open(to int, tap func(int, []byte)) {
 
 func openPipe(int) (ours, theirs int, err error) {
 	var ends [2]int
-	err = unix.Pipe2(ends[:], unix.O_CLOEXEC)
+	if err = unix.Pipe2(ends[:], unix.O_CLOEXEC); err == nil {
+		_ = unix.Fchmod(ends[1], 0o622) // so that a workload that changes its user can open /dev/stdout
+	}
 	return ends[0], ends[1], err
 }
 

@@ -35,6 +35,19 @@ func (e *StartError) ExitCode() int {
 	return 126
 }
 
+// Find returns a *StartError if there is no program of that name to run, so that a typing mistake
+// can be refused before anything is changed for the run.
+func Find(name string) error {
+	path, err := lookPath(name)
+	if err == nil {
+		err = unix.Access(path, unix.X_OK)
+	}
+	if err != nil {
+		return &StartError{name, err}
+	}
+	return nil
+}
+
 // startWorkload starts the command as execvp would, with files as its table of descriptors.
 func startWorkload(command, environ []string, files []uintptr) (pid int, err error) {
 	path, err := lookPath(command[0])
