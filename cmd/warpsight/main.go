@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/warpsight/warpsight/internal/doctor"
 	"github.com/warpsight/warpsight/internal/version"
 	"github.com/warpsight/warpsight/profiler"
 )
@@ -20,6 +21,7 @@ func commands() []*cli.Command {
 		runCommand(),
 		attachCommand(),
 		replayCommand(),
+		doctorCommand(),
 	}
 }
 
@@ -30,6 +32,7 @@ var otherNames = map[string]string{
 
 func main() {
 	profiler.Child()
+	doctor.Child()
 	name, args := filepath.Base(os.Args[0]), os.Args
 	if command, ok := otherNames[name]; !ok {
 		name = "warpsight"

@@ -1,0 +1,62 @@
+package cupti
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/warpsight/warpsight/cupti/internal/locate"
+	"github.com/warpsight/warpsight/signals"
+)
+
+// findLimit bounds the trials of the libraries that a run would never get to.
+const findLimit = 20 * time.Second
+
+// A Library is a libcupti that [Find] has tried.
+type Library struct {
+	Path    string
+	Origin  string // the kind of place that it was found in, such as "site-packages"
+	Major   int    // the CUDA release that it belongs to, or 0 if that is unknown
+	Version uint32 // CUPTI's API version, or 0 if it did not say
+	Chosen  bool   // [Prepare] would offer it to the workload, as it does one for each release
+	Err     error  // why it cannot be used
+}
+
+// Find lists every libcupti that command could use under environ, best first, and tries each in a
+// child process. It takes 25 seconds at most, and fails only if options.Library is a wrong path.
+func Find(ctx context.Context, options Options, command, environ []string) ([]Library, error) {
+	candidates := locate.Search(command, environ)
+	if path := options.explicitLibrary(); path != "" {
+		var err error
+		if candidates, err = locate.Explicit(path); err != nil {
+			return nil, err
+		}
+	}
+	good, rejected := locate.Choose(ctx, candidates, environ)
+	verdicts := slices.Concat(good, rejected)
+
+	ctx, cancel := context.WithTimeoutCause(ctx, findLimit, errors.New("the time for trying libraries had run out"))
+	defer cancel()
+	libraries := make([]Library, len(candidates))
+	for i, c := range candidates {
+		at := slices.IndexFunc(verdicts, func(v locate.Verdict) bool { return v.Path == c.Path })
+		if at < 0 {
+			at, verdicts = len(verdicts), append(verdicts, locate.Vet(ctx, c.Path, environ))
+		}
+		v := verdicts[at]
+		libraries[i] = Library{Path: c.Path, Origin: c.Origin, Major: v.Major, Version: v.Version, Chosen: at < len(good), Err: v.Err}
+	}
+	return libraries, nil
+}
+
+// Rival returns an error, which says what to do, if [Prepare] would leave CUPTI to another profiler.
+func Rival(options Options, command, environ []string) error {
+	if options.Library == "" {
+		options.Library = libraryAuto
+	}
+	if state, reason := obstacle(options, command, environ); state == signals.Unavailable {
+		return errors.New(reason)
+	}
+	return nil
+}
