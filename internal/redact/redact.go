@@ -1,0 +1,101 @@
+// Package redact takes secrets out of command lines and URLs before they are shown or stored. It
+// goes by names and shapes, so it cannot find a secret that is passed without either.
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// Mark stands where a secret was.
+const Mark = "[redacted]"
+
+// endings are the last words of a name whose value is secret.
+var endings = []string{
+	"api-key", "api-keys", "apikey", "access-key", "secret-key", "private-key", "token", "secret",
+	"password", "passwd", "passphrase", "credential", "credentials", "authorization",
+}
+
+var (
+	userinfo = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^\s/?#"']*@`) })
+	// assignment finds a name and what parts it from its value: --name v, name=v, "name": v.
+	assignment = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`([\w.-]+)(\\?["']?\s*[=:]\s*|\s+)`)
+	})
+	value = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?i:bearer\s+|basic\s+)?(?:\\".*?(?:\\"|$)|"(?:\\.|[^"\\])*"?|'[^']*'?|\[[^\]]*\]?|[^\s&"']+)`)
+	})
+)
+
+// Secret reports whether a flag, variable or configuration key names a secret: --api-key, HF_TOKEN
+// and authToken do; --max-tokens and --tokenizer do not.
+func Secret(name string) bool {
+	var words strings.Builder
+	previous := '-'
+	words.WriteRune(previous)
+	for _, r := range name {
+		if unicode.IsUpper(r) && unicode.IsLower(previous) {
+			words.WriteByte('-')
+		}
+		if previous = r; r == '_' || r == '.' {
+			r = '-'
+		}
+		words.WriteRune(unicode.ToLower(r))
+	}
+	return slices.ContainsFunc(endings, func(ending string) bool {
+		return strings.HasSuffix(words.String(), "-"+ending)
+	})
+}
+
+// Args returns a copy of a command's arguments without their secrets.
+func Args(args []string) []string {
+	clean := make([]string, len(args))
+	var next, more bool // whether the next argument is a secret, and whether those after it are
+	for i, arg := range args {
+		name, _, assigned := strings.Cut(arg, "=")
+		word := !strings.ContainsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || r == '/' })
+		secret := word && Secret(name)
+		switch {
+		case next && !strings.HasPrefix(arg, "--"), more && !strings.HasPrefix(arg, "-"):
+			clean[i], next = Mark, false
+		case secret && assigned && (i == 0 || !takesScript(args[i-1])):
+			clean[i], next, more = name+"="+Mark, false, false
+		default:
+			clean[i], next = Text(arg), secret && strings.HasPrefix(arg, "-")
+			more = next && takesList(name)
+		}
+	}
+	return clean
+}
+
+// takesScript is true for a shell's -c, after which NAME=value ends at the first space.
+func takesScript(flag string) bool { return flag == "-c" || flag == "-lc" || flag == "-ec" }
+
+// takesList is true for flags such as vLLM's --api-key, which takes any number of keys.
+func takesList(flag string) bool {
+	return strings.HasSuffix(flag, "key") || strings.HasSuffix(flag, "keys")
+}
+
+// Text takes secrets out of free text, such as a URL, a shell script or JSON: the user and
+// password of each URL, and the value after each secret name. The result is for reading, and need
+// not parse as the input did.
+func Text(text string) string {
+	text = userinfo().ReplaceAllLiteralString(text, "://"+Mark+"@")
+	var clean strings.Builder
+	done := 0
+	for _, at := range assignment().FindAllStringSubmatchIndex(text, -1) {
+		name, separator, end := text[at[2]:at[3]], text[at[4]:at[5]], at[1]
+		spaced := strings.TrimSpace(separator) == ""
+		if at[0] < done || !Secret(name) || (spaced && name[0] != '-') || strings.HasPrefix(text[end:], "--") {
+			continue
+		}
+		if secret := value().FindString(text[end:]); secret != "" {
+			clean.WriteString(text[done:end] + Mark)
+			done = end + len(secret)
+		}
+	}
+	return clean.String() + text[done:]
+}

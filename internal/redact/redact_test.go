@@ -1,0 +1,41 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestArgs(t *testing.T) {
+	// Arguments are parted by |, and # stands for the mark.
+	for in, want := range map[string]string{
+		"vllm|serve|--api-key|k|--port|80":     "vllm|serve|--api-key|#|--port|80",
+		"--api-key|k1|k2|-tp|2":                "--api-key|#|#|-tp|2",
+		"--hf_token|t|model":                   "--hf_token|#|model",
+		"--hf-token|--port|80":                 "--hf-token|--port|80",
+		"-password|-x1|next":                   "-password|#|next",
+		"--API_KEY=two words&more":             "--API_KEY=#",
+		"env|HF_TOKEN=t|AWS_ACCESS_KEY=k|A=b":  "env|HF_TOKEN=#|AWS_ACCESS_KEY=#|A=b",
+		"--max-tokens|5|--tokenizer|t|token|x": "--max-tokens|5|--tokenizer|t|token|x",
+		"--api-key-file|/keys|--token":         "--api-key-file|/keys|--token",
+		"sh|-c|A_TOKEN='a b' x --secret s -v":  "sh|-c|A_TOKEN=# x --secret # -v",
+		"sh|-c|x --token=t --port 80":          "sh|-c|x --token=# --port 80",
+		"--store=redis://u:p@ss@db:1/0":        "--store=redis://#@db:1/0",
+		"https://h/x?access_token=t&page=2":    "https://h/x?access_token=#&page=2",
+		"-H|Authorization: Bearer t":           "-H|Authorization: #",
+		`--c|{"authToken": "a\"b", "n": 1}`:    `--c|{"authToken": #, "n": 1}`,
+		`x "{\"password\":\"a b\",\"n\":1}"`:   `x "{\"password\":#,\"n\":1}"`,
+		`{'api_key': ['a', 'b'], 'n': 1}`:      `{'api_key': #, 'n': 1}`,
+		"https://h/a@b|the token is due|":      "https://h/a@b|the token is due|",
+	} {
+		args := strings.Split(in, "|")
+		given := slices.Clone(args)
+		got := strings.ReplaceAll(strings.Join(Args(args), "|"), Mark, "#")
+		if got != want {
+			t.Errorf("Args(%s)\n got %s\nwant %s", in, got, want)
+		}
+		if !slices.Equal(args, given) {
+			t.Errorf("Args(%s) changed its input", in)
+		}
+	}
+}
