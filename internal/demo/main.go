@@ -114,10 +114,10 @@ func freePort(preferred int) (string, error) {
 func (d demo) command(s *sim.Sim, port string) *exec.Cmd {
 	cmd := exec.Command(d.warpsight, "run", "--listen-port", port, "--", s.LLM)
 	// The user's own settings, such as a token, are for real runs.
-	cmd.Env = slices.DeleteFunc(s.Environ(), func(variable string) bool {
+	cmd.Env = slices.DeleteFunc(s.Environ(s.EnvNVML()...), func(variable string) bool {
 		return strings.HasPrefix(variable, "WARPSIGHT_") || strings.HasPrefix(variable, "GRAPHSIGNAL_")
 	})
-	cmd.Env = append(cmd.Env, "WARPSIGHT_TAG_GPU=simulated")
+	cmd.Env = append(cmd.Env, "WARPSIGHT_TAG_GPU=simulated", "CUDA_VISIBLE_DEVICES=0")
 	cmd.Stderr = os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	return cmd

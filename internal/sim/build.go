@@ -33,6 +33,7 @@ const (
 	driverFile  = "driver/libcuda.so.1"
 	cupti12File = "cupti12/libcupti.so.12"
 	cupti13File = "cupti13/libcupti.so.13"
+	nvmlFile    = "nvml/libnvidia-ml.so.1"
 	floorFile   = "floor.so"
 	llmFile     = "llm"
 	scriptFile  = "script"
@@ -56,6 +57,7 @@ var (
 		library(driverFile, []string{"base.c", "driver_*.c"}),
 		library(cupti12File, []string{"base.c", "cupti_*.c"}, "-DSIM_CUDA_MAJOR=12"),
 		library(cupti13File, []string{"base.c", "cupti_*.c"}, "-DSIM_CUDA_MAJOR=13"),
+		library(nvmlFile, []string{"base.c", "nvml_*.c"}),
 		library(floorFile, []string{"floor.c"}),
 	}, {
 		{llmFile, []string{"base.c", "workload.c", "llm.c"}, linkDriver},
@@ -94,6 +96,7 @@ func BuildSanitized(sanitizer Sanitizer) (*Sim, error) {
 		Driver:   filepath.Join(dir, driverFile),
 		CUPTI12:  filepath.Join(dir, cupti12File),
 		CUPTI13:  filepath.Join(dir, cupti13File),
+		NVML:     filepath.Join(dir, nvmlFile),
 		LLM:      filepath.Join(dir, llmFile),
 		Script:   filepath.Join(dir, scriptFile),
 		Floor:    filepath.Join(dir, floorFile),

@@ -18,6 +18,7 @@ type Sim struct {
 	Driver  string // libcuda.so.1
 	CUPTI12 string // libcupti.so.12
 	CUPTI13 string // libcupti.so.13
+	NVML    string // libnvidia-ml.so.1
 	LLM     string // the program that runs an LLM-like loop
 	Script  string // the program that [Sim.Start] drives
 	Floor   string // an injection library that only copies records: the baseline for benchmarks
@@ -55,6 +56,13 @@ func (s *Sim) Env(faults ...string) []string {
 // Env13 is [Sim.Env] with CUPTI 13.
 func (s *Sim) Env13(faults ...string) []string {
 	return s.env(s.CUPTI13, faults)
+}
+
+// EnvNVML is [Sim.Env] with the simulated NVML as well.
+func (s *Sim) EnvNVML(faults ...string) []string {
+	env := s.Env(faults...)
+	env[0] += ":" + filepath.Dir(s.NVML)
+	return env
 }
 
 func (s *Sim) env(cupti string, faults []string) []string {

@@ -29,6 +29,17 @@ static const struct {
     [RECORD_GRAPH_ID] = {"record_graph_id", false},
     [STRICT_CAPTURE] = {"strict_capture", false},
     [DRIVER_VERSION] = {"driver_version", true},
+    [SIM_NVML_INIT_ERROR] = {"nvml_init_error", true},
+    [SIM_NVML_HANG_AFTER] = {"nvml_hang_after", true},
+    [SIM_NVML_CRASH_AFTER] = {"nvml_crash_after", true},
+    [SIM_NVML_LOST_AFTER] = {"nvml_lost_after", true},
+    [SIM_NVML_XID] = {"nvml_xid", true},
+    [SIM_NVML_NO_EVENTS] = {"nvml_no_events", false},
+    [SIM_NVML_SLOWDOWN] = {"nvml_slowdown", true},
+    [SIM_NVML_DRIVER] = {"nvml_driver", true},
+    [SIM_NVML_MIG] = {"nvml_mig", false},
+    [SIM_NVML_MIXED] = {"nvml_mixed", false},
+    [SIM_NVML_FLAKY] = {"nvml_flaky", false},
 };
 
 static void switch_on(char *setting) {
