@@ -130,6 +130,7 @@ linters:
             - "${config-path}/internal/**"
             - "!$test"
             - "!${config-path}/internal/demo/**"
+            - "!${config-path}/internal/client/**"
             - "!${config-path}/internal/diff/**"
             - "!${config-path}/internal/doctor/**"
             - "!${config-path}/internal/findings/**"

@@ -35,11 +35,15 @@ func newHandler(store *signals.Store, addr net.Addr, options Options) *handler {
 	health := func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, map[string]string{"status": "ok"})
 	}
-	return &handler{addr: addr, token: options.Token, routes: map[string]route{
+	routes := map[string]route{
 		"/signals": {serve: compressed(http.HandlerFunc(document))},
 		"/metrics": {serve: compressed(metrics)},
 		"/health":  {serve: health, public: true},
-	}}
+	}
+	for path, h := range options.Routes {
+		routes[path] = route{serve: patient(h)}
+	}
+	return &handler{addr: addr, token: options.Token, routes: routes}
 }
 
 // compressed offers gzip at its fastest level. The level of promhttp's own gzip
@@ -56,7 +60,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer func() {
 		// The cause goes to the client: net/http would print a stack on the
 		// workload's terminal at every scrape.
-		if cause := recover(); cause != nil {
+		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
+			panic(cause)
+		} else if cause != nil {
 			w.Header().Del("Content-Encoding")
 			reply(w, http.StatusInternalServerError, failure{Error: "internal error", Cause: fmt.Sprint(cause)})
 		}

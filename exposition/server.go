@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/warpsight/warpsight/internal/beacon"
 	"github.com/warpsight/warpsight/signals"
 )
 
@@ -26,12 +27,21 @@ const (
 type Options struct {
 	// Token, if set, is the bearer token that every route but /health asks for.
 	Token string
+	// Routes are further GET routes by path, behind the same token and check of
+	// the Host header. A reply may take any time while its client keeps reading.
+	// A request's context ends when the client leaves or the server stops.
+	Routes map[string]http.Handler
 }
 
 // Serve answers /signals, /metrics and /health on listener until ctx ends, and
 // then returns nil. It closes the listener and every connection in any case.
 func Serve(ctx context.Context, listener net.Listener, store *signals.Store, options Options) error {
+	// Without the beacon, which a sandbox may forbid, clients only need to be told the port.
+	if withdraw, err := beacon.Signals.Announce(listener.Addr()); err == nil {
+		defer withdraw()
+	}
 	server := &http.Server{
+		BaseContext:       func(net.Listener) context.Context { return ctx },
 		Handler:           newHandler(store, listener.Addr(), options),
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: readTimeout,
