@@ -37,19 +37,12 @@ func doctorCommand() *cli.Command {
 
 // doctorSettings share their variables with run, so that the doctor sees what a run would.
 func doctorSettings(o *doctor.Options) settings {
-	return settings{
+	ofRun := slices.DeleteFunc(cuptiSettings(&o.CUPTI), func(s setting) bool { return s.flag != "cupti" && s.flag != "cupti-pool" })
+	return append(ofRun, settings{
 		{flag: "out", usage: "keep the results, reports and recordings in `DIR`", parse: text(&o.Out)},
-		{
-			flag: "cupti", variable: "CUPTI", initial: "auto",
-			usage: "the libcupti at `PATH`; or auto, on or off", parse: text(&o.CUPTI.Library),
-		},
-		{
-			flag: "cupti-pool", variable: "CUPTI_POOL", initial: "NVIDIA's",
-			usage: "let CUPTI keep `N` buffers in device memory", parse: number(&o.CUPTI.Pool, 0, 4096, 1),
-		},
 		{flag: "listen-host", variable: "LISTEN_HOST", initial: "127.0.0.1", usage: "check the port on `HOST`", parse: host(&o.ListenHost)},
 		{flag: "listen-port", variable: "LISTEN_PORT", initial: "18259", usage: "check `PORT`", parse: port(&o.ListenPort)},
-	}
+	}...)
 }
 
 func trialSettings(o *doctor.Options) settings {

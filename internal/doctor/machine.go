@@ -107,15 +107,15 @@ func (e *examination) libraries(ctx context.Context) {
 	}
 	for _, l := range libraries {
 		c := check{Name: name, Status: passed}
-		about := fmt.Sprintf("%s (CUDA %d, API version %d, from %s)", l.Path, l.Major, l.Version, l.Origin)
+		about := fmt.Sprintf("CUDA %d: %s (API version %d, from %s)", l.Major, l.Path, l.Version, l.Origin)
 		switch {
 		case l.Err != nil:
 			c.Status, c.Detail = warning, fmt.Sprintf("rejected: %s (from %s): %v", l.Path, l.Origin, l.Err)
 			c.Fix = "none, if another is chosen; else install one that fits the driver"
 		case l.Chosen:
-			c.Detail, e.library = fmt.Sprintf("chosen for CUDA %d: %s", l.Major, about), cmp.Or(e.library, l.Path)
+			c.Detail, e.library = "chosen for "+about, cmp.Or(e.library, l.Path)
 		default:
-			c.Detail = "not needed: " + about
+			c.Detail = "a spare for " + about
 		}
 		e.add(ctx, c)
 	}

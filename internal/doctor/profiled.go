@@ -63,8 +63,11 @@ func (e *examination) profiled(ctx context.Context, l level, report string, flag
 	p := &profiledRun{Runner: job.Runner{Environ: childEnviron(), Dir: e.dir}, report: report, address: listener.Addr().String()}
 	p.Flags = append([]string{
 		"--listen-port", strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), "--report", report,
-		"--cupti", e.library, "--cupti-pool", strconv.Itoa(e.CUPTI.Pool), "--cuda-graph-trace", string(l),
+		"--cupti", e.library, "--cuda-graph-trace", string(l),
 	}, flags...)
+	if e.CUPTI.Pool > 0 {
+		p.Flags = append(p.Flags, "--cupti-pool", strconv.Itoa(e.CUPTI.Pool))
+	}
 	if e.Simulated {
 		p.Environ = append(p.Environ, "WARPSIGHT_TAG_SIMULATED=true")
 	}
@@ -116,7 +119,7 @@ func trouble(d *signals.Document) string {
 	if c := d.Collector("cupti"); c.State != signals.OK {
 		return fmt.Sprintf("the collector is %s: %s", c.State, c.Reason)
 	}
-	return d.PartialReason
+	return ""
 }
 
 // total adds up the frames of a profile that have the given name, or all of them for "".

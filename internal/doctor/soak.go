@@ -44,8 +44,8 @@ func (e *examination) soak(ctx context.Context, l level) []check {
 	}
 	var samples []sample
 	p.Progress = func(r job.Result, launcher *os.Process) {
-		s := sample{Seconds: r.Elapsed.Seconds(), Records: r.Records, Device: r.DeviceUsed}
-		s.Workload, s.Profiler = residentMemory(r.PID, launcher.Pid)
+		s := sample{Seconds: r.Elapsed.Seconds(), Records: r.Records, Device: r.DeviceUsed, Workload: r.Resident}
+		s.Profiler = profilerMemory(launcher.Pid, r.PID)
 		if d, err := p.peek(ctx); err == nil {
 			s.Invalid = new(lost(d, invalidTimes...))
 			if d.Collector("cupti").State == signals.Unavailable {
@@ -66,9 +66,9 @@ func (e *examination) soak(ctx context.Context, l level) []check {
 	return append([]check{judgeRecords(r, j.Records, samples)}, judgeMemory(samples)...)
 }
 
-// residentMemory returns that of the workload, and of the launcher with its other descendants.
-func residentMemory(workload, launcher int) (ofWorkload, ofProfiler uint64) {
-	processes, _ := procfs.AllProcs() // without /proc, both are left out
+// profilerMemory adds up the resident memory of the launcher and its descendants, less the workload.
+func profilerMemory(launcher, workload int) (sum uint64) {
+	processes, _ := procfs.AllProcs() // without /proc, the reading is left out
 	children, resident := map[int][]int{}, map[int]uint64{}
 	for _, p := range processes {
 		if stat, err := p.Stat(); err == nil {
@@ -78,11 +78,11 @@ func residentMemory(workload, launcher int) (ofWorkload, ofProfiler uint64) {
 	}
 	for family := []int{launcher}; len(family) > 0; family = family[1:] {
 		if pid := family[0]; pid != workload {
-			ofProfiler += resident[pid]
+			sum += resident[pid]
 			family = append(family, children[pid]...)
 		}
 	}
-	return resident[workload], ofProfiler
+	return sum
 }
 
 func judgeRecords(r job.Result, wanted uint64, samples []sample) check {
@@ -101,7 +101,7 @@ func judgeRecords(r job.Result, wanted uint64, samples []sample) check {
 	case seen > r.Records:
 		c.Detail += "; that is more than were made"
 	case seen+shed < r.Records:
-		c.Detail += "; " + cmp.Or(trouble(d), "the rest vanished uncounted")
+		c.Detail += "; " + cmp.Or(trouble(d), d.PartialReason, "the rest vanished uncounted")
 	case seen < r.Records:
 		c.Status, c.Detail = warning, c.Detail+"; the rest are in "+lostMetric
 		c.Fix = "give the profiler a core to spare, or raise --cupti-pool; engines make records far more slowly than this"

@@ -67,6 +67,7 @@ type Result struct {
 	Iterations []time.Duration `json:",omitempty"` // the mean for each of LoopNames
 	Elapsed    time.Duration   `json:",omitempty"`
 	DeviceUsed uint64          `json:",omitempty"`
+	Resident   uint64          `json:",omitempty"`
 	PID        int             `json:",omitempty"`
 }
 

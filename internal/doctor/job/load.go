@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/warpsight/warpsight/internal/doctor/cuda"
 )
 
@@ -72,7 +74,7 @@ func soak(j Job, r *Result) error {
 		r.Elapsed = time.Since(began)
 		enough := r.Elapsed >= j.Duration || j.Records > 0 && r.Records >= j.Records || stopped.Err() != nil
 		if enough || r.Elapsed >= next {
-			r.DeviceUsed, next = c.MemoryInUse(), r.Elapsed+interval
+			r.DeviceUsed, r.Resident, next = c.MemoryInUse(), resident(), r.Elapsed+interval
 			r.send()
 		}
 		if enough {
@@ -80,6 +82,16 @@ func soak(j Job, r *Result) error {
 		}
 	}
 	return c.Err()
+}
+
+// resident returns this process's resident memory, or 0 if that cannot be read.
+func resident() uint64 {
+	self, err := procfs.Self()
+	if err != nil {
+		return 0
+	}
+	stat, _ := self.Stat() // a failure leaves it 0
+	return uint64(stat.ResidentMemory())
 }
 
 // soakStep returns a function that does what an engine's step does, on several streams, and says how

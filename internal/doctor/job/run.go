@@ -84,7 +84,7 @@ func (r Runner) command(ctx context.Context, j Job) (*exec.Cmd, error) {
 		return nil, fmt.Errorf("link to this binary: %w", err)
 	}
 	launcher := reexec.Command(ctx, "doctor-launcher", slices.Concat([]string{"run"}, r.Flags, []string{"--"}, cmd.Args)...)
-	launcher.Env = append(slices.Clone(cmd.Env), "PATH="+r.Dir+":"+os.Getenv("PATH"))
+	launcher.Env = append(slices.Clone(cmd.Env), strings.TrimSuffix("PATH="+r.Dir+":"+os.Getenv("PATH"), ":"))
 	return launcher, nil
 }
 
