@@ -8,6 +8,7 @@ MODULE  := github.com/warpsight/warpsight
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PKGS    ?= ./...
 BENCH   ?= .
+ARCH    ?= $(shell go env GOARCH)
 
 GOLANGCI_LINT := $(WARPSIGHT_TOOLS)/golangci-lint/bin/golangci-lint
 CLANG_FORMAT  := $(WARPSIGHT_TOOLS)/llvm/bin/clang-format
@@ -15,11 +16,15 @@ INJECT        := cupti/internal/inject
 BANNED        := github.com/prometheus/prometheus/(config|discovery.*|tsdb)|$(MODULE)/internal/(sim|testenv)
 C_FILES        = $(shell find * -type f \( -name '*.[ch]' -o -name '*.cu' \) -not -path 'dist/*')
 
-.PHONY: build test bench demo lint lint-go lint-c lint-deps fmt generate check-generated tools help
+.PHONY: build gpu-bundle test bench demo lint lint-go lint-c lint-deps fmt generate check-generated tools help
 
 build: ## Build bin/warpsight
 	go build -trimpath -o bin/warpsight \
 		-ldflags '$(if $(VERSION),-X $(MODULE)/internal/version.Version=$(VERSION))' ./cmd/warpsight
+
+gpu-bundle: ## Pack the binary and a script that proves it on a GPU host, in dist/ (ARCH)
+	.ci/build-release $(ARCH) dist/$(ARCH)/warpsight $(VERSION)
+	deploy/gpu-bundle/pack dist/$(ARCH)/warpsight dist/warpsight-gpu-bundle.tar.gz
 
 test: ## Run the tests (PKGS=./some/...; RACE=1 adds the race detector)
 	go test $(if $(filter 1,$(RACE)),-race) $(TESTFLAGS) $(PKGS)
