@@ -1,10 +1,13 @@
-// Package nvml reads GPU telemetry.
 package nvml
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime"
+	"time"
 
+	"github.com/warpsight/warpsight/profiler/internal/nvml/internal/message"
 	"github.com/warpsight/warpsight/signals"
 )
 
@@ -15,13 +18,164 @@ type Options struct {
 }
 
 // NewCollector returns the collector named "nvml". The program must call [Child] first in main.
-func NewCollector(Options) signals.Collector { return collector{} }
+func NewCollector(options Options) signals.Collector {
+	return &collector{
+		root:     options.Root,
+		settle:   250 * time.Millisecond,
+		interval: 2 * time.Second,
+		patience: 15 * time.Second,
+		maxPause: 10 * time.Minute,
+	}
+}
 
-// Child does nothing unless this process was started to poll NVML.
-func Child() {}
+type collector struct {
+	root int
+	env  []string // added to the child's
 
-type collector struct{}
+	// settle lets `env NAME=value command` become the command before its environment is read.
+	settle   time.Duration
+	interval time.Duration
+	// patience is how long a poll may take. Starting NVML can wake every GPU, and gets startFactor
+	// times as long.
+	patience time.Duration
+	// maxPause bounds the wait before another child is started, which doubles with each failure.
+	maxPause time.Duration
+}
 
-func (collector) Name() string { return "nvml" }
+const startFactor = 8
 
-func (collector) Run(context.Context, *signals.Sink) error { return errors.ErrUnsupported }
+// finalError is a failure that another child would meet too.
+type finalError string
+
+func (e finalError) Error() string { return string(e) }
+
+func (*collector) Name() string { return "nvml" }
+
+// Run returns early only if NVML cannot work here at all.
+func (c *collector) Run(ctx context.Context, sink *signals.Sink) error {
+	runtime.LockOSThread() // see startChild
+	defer runtime.UnlockOSThread()
+	sink.SetState(signals.Waiting, "starting NVML")
+	r := run{collector: c, sink: sink, view: newView(c.root), gpus: newPublisher(sink)}
+	for pause := c.interval; ; pause = min(2*pause, c.maxPause) {
+		began := time.Now()
+		err := r.session(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		sink.SetState(signals.Unavailable, err.Error())
+		if _, final := errors.AsType[finalError](err); final {
+			return err
+		}
+		if time.Since(began) > c.maxPause {
+			pause = c.interval
+		}
+		if !r.pause(ctx, pause) {
+			return nil
+		}
+	}
+}
+
+// run is the state of one call of Run, which outlives its children.
+type run struct {
+	*collector
+	sink  *signals.Sink
+	view  *view
+	gpus  *publisher
+	child *child // the latest
+}
+
+// pause waits for d, and then until the last child is gone, so that stuck ones never pile up.
+func (r *run) pause(ctx context.Context, d time.Duration) bool {
+	step := r.interval
+	if !r.gpus.any() {
+		step = d // no age to publish
+	}
+	for end := time.Now().Add(d); time.Now().Before(end) || (r.child != nil && !r.child.exited()); {
+		select {
+		case <-ctx.Done():
+			return false
+		case now := <-time.After(step):
+			r.gpus.age(now)
+		}
+	}
+	return true
+}
+
+// session runs one child until it fails.
+func (r *run) session(ctx context.Context) (err error) {
+	if r.child, err = startChild(ctx, r.env); err != nil {
+		return err
+	}
+	defer r.child.stop()
+	tick := time.NewTimer(r.settle)
+	defer tick.Stop()
+	hello, err := r.greet(ctx)
+	if err != nil {
+		return err
+	}
+	var chosen choice
+	var asked time.Time // zero while no answer is awaited
+	for {
+		select {
+		case <-r.child.gone:
+			return r.crashed()
+		case <-ctx.Done():
+			return ctx.Err()
+		case report := <-r.child.reports:
+			r.gpus.countXIDs(report.XIDs, time.Now())
+			if report.Done {
+				asked = time.Time{}
+				r.sink.SetState(chosen.state(r.gpus.publish(report, time.Now())))
+			}
+		case now := <-tick.C:
+			tick.Reset(r.interval)
+			switch {
+			case asked.IsZero():
+				chosen, asked = r.view.choose(hello.Devices), now
+				r.child.ask(r.gpus.watch(chosen.devices, now))
+			case now.Sub(asked) < r.patience:
+				r.gpus.age(now)
+			default:
+				return hung(r.patience)
+			}
+		}
+	}
+}
+
+func (r *run) greet(ctx context.Context) (message.Hello, error) {
+	limit := startFactor * r.patience
+	timeout := time.After(limit)
+	for {
+		select {
+		case hello := <-r.child.hello:
+			switch {
+			case hello.Final:
+				return hello, finalError(hello.Error)
+			case hello.Error != "":
+				return hello, errors.New(hello.Error)
+			}
+			return hello, nil
+		case <-r.child.gone:
+			if len(r.child.hello) == 0 {
+				return message.Hello{}, r.crashed()
+			}
+		case <-ctx.Done():
+			return message.Hello{}, ctx.Err()
+		case now := <-time.After(r.interval):
+			r.gpus.age(now)
+		case <-timeout:
+			return message.Hello{}, hung(limit)
+		}
+	}
+}
+
+const checkTheGPU = "a GPU or its driver may be failing, so check nvidia-smi and the kernel's log"
+
+func hung(limit time.Duration) error {
+	return fmt.Errorf("NVML did not answer within %v; %s", limit, checkTheGPU)
+}
+
+func (r *run) crashed() error {
+	return fmt.Errorf("the process that polls NVML crashed (%v); %s", r.child.cmd.ProcessState, checkTheGPU)
+}

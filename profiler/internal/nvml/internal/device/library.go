@@ -1,0 +1,139 @@
+//go:build cgo
+
+package device
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"golang.org/x/sys/unix"
+
+	"github.com/warpsight/warpsight/profiler/internal/nvml/internal/message"
+)
+
+// required is what every driver since 450 has.
+var required = []string{
+	"nvmlInit_v2", "nvmlErrorString", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetUUID",
+}
+
+var architectures = []string{
+	2: "Kepler", 3: "Maxwell", 4: "Pascal", 5: "Volta", 6: "Turing", 7: "Ampere", 8: "Ada", 9: "Hopper",
+	10: "Blackwell", 13: "Rubin",
+}
+
+type library struct {
+	symbols symbols
+	branch  int // of the driver, such as 580; 0 if unknown
+	events  nvml.EventSet
+	devices []*device
+}
+
+// open returns a nil library if the hello is an error.
+func open() (*library, message.Hello) {
+	symbols, err := loadSymbols()
+	if err != nil {
+		return nil, message.Hello{Final: true, Error: fmt.Sprintf(
+			"%v; install NVIDIA's driver, or in a container add utility to NVIDIA_DRIVER_CAPABILITIES", err)}
+	}
+	for _, name := range required {
+		if !symbols.have(name) {
+			return nil, message.Hello{Final: true, Error: fmt.Sprintf("%s lacks %s; update NVIDIA's driver", libraryName, name)}
+		}
+	}
+	l := &library{symbols: symbols}
+	count, ret := 0, nvml.Init()
+	if ret == nvml.SUCCESS {
+		count, ret = nvml.DeviceGetCount()
+	}
+	if ret != nvml.SUCCESS {
+		return nil, message.Hello{Error: fmt.Sprintf("NVML did not start: %v; check that nvidia-smi works here", ret)}
+	}
+	if symbols.have("nvmlSystemGetDriverVersion") {
+		version, _ := nvml.SystemGetDriverVersion()
+		branch, _, _ := strings.Cut(version, ".")
+		l.branch, _ = strconv.Atoi(branch)
+	}
+	for index := range count {
+		l.addGPU(index)
+	}
+	var hello message.Hello
+	for _, d := range l.devices {
+		hello.Devices = append(hello.Devices, d.Device)
+	}
+	return l, hello
+}
+
+func (l *library) addGPU(index int) {
+	board, ret := nvml.DeviceGetHandleByIndex(index)
+	if ret == nvml.ERROR_NO_PERMISSION {
+		return // CUDA does not count such a GPU either
+	}
+	about := message.Device{Index: index}
+	if ret == nvml.SUCCESS {
+		about.UUID, ret = board.GetUUID()
+	}
+	if ret != nvml.SUCCESS {
+		l.devices = append(l.devices, &device{Device: message.Device{Index: index, Error: ret.Error()}})
+		return
+	}
+	l.describeBoard(board, &about)
+	about.Events = l.register(board)
+	l.add(about, board, board)
+	l.addInstances(about, board)
+}
+
+func (l *library) describeBoard(board nvml.Device, about *message.Device) {
+	if l.symbols.have("nvmlDeviceGetPciInfo_v3") {
+		if pci, ret := board.GetPciInfo(); ret == nvml.SUCCESS {
+			id := make([]byte, len(pci.BusId))
+			for i, c := range pci.BusId {
+				id[i] = byte(c)
+			}
+			about.BusID = unix.ByteSliceToString(id)
+		}
+	}
+	if l.symbols.have("nvmlDeviceGetArchitecture") {
+		if arch, ret := board.GetArchitecture(); ret == nvml.SUCCESS && int(arch) < len(architectures) {
+			about.Architecture = architectures[arch]
+		}
+	}
+	if l.symbols.have("nvmlDeviceGetCudaComputeCapability") {
+		if major, minor, ret := board.GetCudaComputeCapability(); ret == nvml.SUCCESS {
+			about.ComputeCapability = fmt.Sprintf("%d.%d", major, minor)
+		}
+	}
+}
+
+func (l *library) addInstances(about message.Device, board nvml.Device) {
+	if !l.symbols.have("nvmlDeviceGetMaxMigDeviceCount", "nvmlDeviceGetMigDeviceHandleByIndex", "nvmlDeviceGetGpuInstanceId") {
+		return
+	}
+	about.Parent = about.UUID
+	slots, _ := board.GetMaxMigDeviceCount() // 0 without MIG
+	for slot := range slots {
+		instance, ret := board.GetMigDeviceHandleByIndex(slot)
+		if ret == nvml.SUCCESS {
+			about.UUID, ret = instance.GetUUID()
+		}
+		if ret == nvml.SUCCESS {
+			about.GPUInstance, ret = instance.GetGpuInstanceId()
+		}
+		if ret == nvml.SUCCESS {
+			l.add(about, board, instance)
+		}
+	}
+}
+
+func (l *library) add(about message.Device, board, self nvml.Device) {
+	if l.symbols.have("nvmlDeviceGetName") {
+		about.Name, _ = self.GetName() // empty on failure
+	}
+	if l.symbols.have("nvmlDeviceGetMemoryInfo") {
+		if memory, ret := self.GetMemoryInfo(); ret == nvml.SUCCESS {
+			about.Memory = memory.Total
+		}
+	}
+	l.devices = append(l.devices, &device{Device: about, lib: l, board: board, self: self})
+}

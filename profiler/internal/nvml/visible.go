@@ -1,0 +1,172 @@
+package nvml
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warpsight/warpsight/profiler/internal/nvml/internal/message"
+	"github.com/warpsight/warpsight/signals"
+)
+
+const (
+	cudaVisible      = "CUDA_VISIBLE_DEVICES"
+	cudaOrder        = "CUDA_DEVICE_ORDER"
+	containerVisible = "NVIDIA_VISIBLE_DEVICES"
+)
+
+// view knows which devices the workload can see.
+type view struct {
+	path     string // of the workload's environment; empty without a workload
+	own, env environment
+}
+
+type environment map[string]string
+
+func newView(root int) *view {
+	v := &view{own: parseEnvironment(os.Environ())}
+	v.env = v.own
+	if root != 0 {
+		v.path = fmt.Sprintf("/proc/%d/environ", root)
+	}
+	return v
+}
+
+func parseEnvironment(variables []string) environment {
+	env := environment{}
+	for _, variable := range slices.Backward(variables) { // getenv takes the first
+		name, value, _ := strings.Cut(variable, "=")
+		if name == cudaVisible || name == cudaOrder || name == containerVisible {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// refresh follows the workload through exec. It keeps what it knew if the environment is closed to
+// us, or was overwritten by setproctitle, as vLLM and SGLang do.
+func (v *view) refresh() {
+	text, err := os.ReadFile(v.path)
+	variables := strings.Split(strings.TrimSuffix(string(text), "\x00"), "\x00")
+	if err == nil && !slices.ContainsFunc(variables, func(s string) bool { return !strings.Contains(s, "=") }) {
+		v.env = parseEnvironment(variables)
+	}
+}
+
+// A choice is the devices to read, and any doubt about it.
+type choice struct {
+	devices []message.Device
+	doubts  []string
+}
+
+func (v *view) choose(all []message.Device) choice {
+	if v.path != "" {
+		v.refresh()
+	}
+	// A workload in a container that we are outside of numbers only that container's GPUs.
+	if list := v.env[containerVisible]; list != v.own[containerVisible] {
+		if inside := pick(all, list, byIndex); len(inside) > 0 {
+			all = inside
+		}
+	}
+	var c choice
+	if list, set := v.env[cudaVisible]; set && v.env[cudaOrder] != "PCI_BUS_ID" && hasIndex(list) && mixed(all) {
+		c.doubts = append(c.doubts, "reading every GPU, since CUDA and NVML may number unlike GPUs differently: "+
+			"set CUDA_DEVICE_ORDER=PCI_BUS_ID, or put UUIDs in "+cudaVisible)
+	} else if set {
+		all = pick(all, list, byOrdinal)
+	}
+	for _, d := range all {
+		partitioned := slices.ContainsFunc(all, func(other message.Device) bool { return other.Parent == d.UUID })
+		if d.Error != "" {
+			c.doubts = append(c.doubts, fmt.Sprintf("GPU %d cannot be opened: %s", d.Index, d.Error))
+		} else if !partitioned {
+			c.devices = append(c.devices, d)
+		}
+	}
+	return c
+}
+
+// state sums up a choice, and the troubles of its latest poll.
+func (c choice) state(answered int, troubles []string) (signals.State, string) {
+	reason := strings.Join(slices.Concat(troubles, c.doubts), "; ")
+	switch {
+	case answered == 0:
+		return signals.Unavailable, cmp.Or(reason, "the workload can see no GPU; check "+cudaVisible)
+	case reason != "":
+		return signals.Degraded, reason
+	default:
+		return signals.OK, ""
+	}
+}
+
+// A numbering gives the number of a device, which is the nth GPU of a list or a part of it.
+type numbering func(d message.Device, nth int) int
+
+func byIndex(d message.Device, _ int) int     { return d.Index }
+func byOrdinal(_ message.Device, nth int) int { return nth }
+
+// pick returns the devices that a list names. As in CUDA, it ends at the first entry that names
+// none, or is a prefix of several UUIDs.
+func pick(all []message.Device, list string, number numbering) []message.Device {
+	var picked []message.Device
+	for entry := range strings.SplitSeq(list, ",") {
+		named := find(all, strings.Trim(entry, ` "'`), number)
+		if len(named) == 0 {
+			break
+		}
+		picked = append(picked, named...)
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(d message.Device) bool { return !slices.Contains(picked, d) })
+}
+
+// find returns the one device that entry names, with its instances if it has any.
+func find(all []message.Device, entry string, number numbering) []message.Device {
+	var found []message.Device
+	nth, last := -1, -1
+	for _, d := range all {
+		if d.Index != last {
+			nth, last = nth+1, d.Index
+		}
+		if entry == strconv.Itoa(number(d, nth)) || names(entry, d) {
+			found = append(found, d)
+		}
+	}
+	if len(found) > 1 && found[0].Index != found[len(found)-1].Index {
+		return nil
+	}
+	return found
+}
+
+func names(entry string, d message.Device) bool {
+	// Before driver 470 an instance was MIG-GPU-uuid/GPU instance/compute instance.
+	if d.Parent != "" && strings.HasPrefix(entry, fmt.Sprintf("MIG-%s/%d/", d.Parent, d.GPUInstance)) {
+		return true
+	}
+	return len(entry) > len("GPU-") && (hasPrefixFold(d.UUID, entry) || hasPrefixFold(d.Parent, entry))
+}
+
+func hasPrefixFold(s, prefix string) bool {
+	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
+}
+
+func hasIndex(list string) bool {
+	return slices.ContainsFunc(strings.Split(list, ","), func(entry string) bool {
+		index, err := strconv.Atoi(strings.Trim(entry, ` "'`))
+		return err == nil && index >= 0
+	})
+}
+
+// mixed is true of unlike GPUs, which CUDA puts fastest first. Like ones are in NVML's order.
+func mixed(all []message.Device) bool {
+	models := map[string]bool{}
+	for _, d := range all {
+		if d.Parent == "" && d.Error == "" {
+			models[d.Name] = true
+		}
+	}
+	return len(models) > 1
+}
