@@ -1,12 +1,17 @@
-// Package process reads the workload's processes and the host from /proc.
 package process
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/warpsight/warpsight/signals"
 )
+
+// processesPerSecond is how many are read each second; a larger tree is sampled less often.
+const processesPerSecond = 32
 
 // Options says which processes to read.
 type Options struct {
@@ -15,10 +20,76 @@ type Options struct {
 }
 
 // NewCollector returns the collector named "process".
-func NewCollector(Options) signals.Collector { return collector{} }
+func NewCollector(options Options) signals.Collector {
+	return collector{root: options.Root, mount: procfs.DefaultMountPoint}
+}
 
-type collector struct{}
+type collector struct {
+	root  int
+	mount string
+}
 
 func (collector) Name() string { return "process" }
 
-func (collector) Run(context.Context, *signals.Sink) error { return errors.ErrUnsupported }
+func (c collector) Run(ctx context.Context, sink *signals.Sink) error {
+	s, err := c.newSampler(sink)
+	if err != nil {
+		return err
+	}
+	for {
+		s.sample(time.Now(), false)
+		select {
+		case <-time.After(s.interval()):
+		case <-ctx.Done():
+			s.sample(time.Now(), true)
+			return nil
+		}
+	}
+}
+
+type sampler struct {
+	sink   *signals.Sink
+	host   *host
+	tree   *tree // nil without a workload
+	cgroup *cgroup
+}
+
+func (c collector) newSampler(sink *signals.Sink) (*sampler, error) {
+	fs, err := procfs.NewFS(c.mount)
+	if err != nil {
+		return nil, fmt.Errorf("%w; mount the proc file system", err)
+	}
+	files := &files{FS: fs, mount: c.mount}
+	s := &sampler{sink: sink, host: &host{files: files, sink: sink}}
+	if c.root != 0 {
+		s.tree = newTree(files, sink, s.host, c.root)
+		s.cgroup = &cgroup{files: files, sink: sink, tags: pidTags(c.root)}
+	}
+	return s, nil
+}
+
+// sample reads what is due, or everything if it is the last.
+func (s *sampler) sample(now time.Time, last bool) {
+	s.host.sample(now, last)
+	trouble := ""
+	if s.tree != nil {
+		s.tree.sample(now, last)
+		s.cgroup.sample(s.tree.members[s.tree.root], now)
+		trouble = s.tree.trouble()
+	}
+	switch {
+	case s.host.err != nil:
+		s.sink.SetState(signals.Degraded, "reading the host's figures: "+s.host.err.Error())
+	case trouble != "":
+		s.sink.SetState(signals.Degraded, trouble)
+	default:
+		s.sink.SetState(signals.OK, "")
+	}
+}
+
+func (s *sampler) interval() time.Duration {
+	if s.tree == nil {
+		return s.host.interval()
+	}
+	return max(time.Second, time.Duration(len(s.tree.members))*time.Second/processesPerSecond)
+}

@@ -1,0 +1,126 @@
+package process
+
+import (
+	"bytes"
+	"fmt"
+	"hash/maphash"
+	"math/bits"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/warpsight/warpsight/internal/redact"
+	"github.com/warpsight/warpsight/signals"
+)
+
+const (
+	maxCommandLine = 2500 // characters
+	// minWindow is the least time over which ticks give a usable share.
+	minWindow = 500 * time.Millisecond
+)
+
+// member is one process of the workload. Its pid and start time together identify it.
+type member struct {
+	files *files
+	sink  *signals.Sink
+	tags  signals.Tags
+	stat  procfs.ProcStat
+
+	firstSeen           time.Time
+	listed              bool
+	missed, missedChild bool // see tree.leaveOut
+
+	published time.Time
+	ticks     uint // of CPU time, when published
+	threads   *threads
+
+	seed        maphash.Seed
+	arguments   uint64 // a hash, so that secrets are not kept
+	commandLine signals.Tags
+}
+
+func newMember(files *files, sink *signals.Sink, stat procfs.ProcStat) *member {
+	return &member{
+		files: files, sink: sink, tags: pidTags(stat.PID), stat: stat,
+		threads: newThreads(files, sink, stat.PID), seed: maphash.MakeSeed(),
+	}
+}
+
+func pidTags(pid int) signals.Tags { return signals.Tags{"process.pid": strconv.Itoa(pid)} }
+
+func tagged(pid int, name, value string) signals.Tags {
+	tags := pidTags(pid)
+	tags[name] = value
+	return tags
+}
+
+// childrenFile lists the children of the main thread; those of the others are found in a sweep.
+func (m *member) childrenFile() string {
+	return fmt.Sprintf("%s/task/%d/children", m.files.dir(m.stat.PID), m.stat.PID)
+}
+
+func (m *member) publish(now time.Time, cpus int) {
+	s, pid := &m.stat, m.stat.PID
+	m.sink.SetCounter("process_cpu_nanoseconds", tagged(pid, "mode", "user"), float64(s.UTime)*float64(tick))
+	m.sink.SetCounter("process_cpu_nanoseconds", tagged(pid, "mode", "system"), float64(s.STime)*float64(tick))
+	m.sink.SetCounter("process_page_faults", tagged(pid, "kind", "minor"), float64(s.MinFlt))
+	m.sink.SetCounter("process_page_faults", tagged(pid, "kind", "major"), float64(s.MajFlt))
+
+	ticks, elapsed := s.UTime+s.STime, now.Sub(m.published)
+	if !m.published.IsZero() && elapsed >= minWindow && cpus > 0 && ticks >= m.ticks {
+		share := float64(ticks-m.ticks) * float64(tick) / float64(elapsed) / float64(cpus)
+		m.sink.SetGauge("process_cpu_usage_percent", m.tags, min(100, 100*share))
+	}
+	m.published, m.ticks = now, ticks
+
+	// Once the main thread has exited, the kernel reports no memory, even if other threads run on.
+	if s.VSize > 0 {
+		m.sink.SetGauge("process_memory_usage_bytes", m.tags, float64(s.ResidentMemory()))
+		m.sink.SetGauge("process_memory_virtual_bytes", m.tags, float64(s.VSize))
+		m.sink.SetGauge("process_threads", m.tags, float64(s.NumThreads))
+	}
+}
+
+// publishEnd keeps a process that is gone from seeming to use anything until its series expire.
+func (m *member) publishEnd() {
+	for _, name := range []string{
+		"process_cpu_usage_percent", "process_memory_usage_bytes", "process_memory_virtual_bytes", "process_threads",
+	} {
+		m.sink.SetGauge(name, m.tags, 0)
+	}
+}
+
+// publishDetails writes what seldom changes.
+func (m *member) publishDetails(root int, boot time.Time) {
+	dir := m.files.dir(m.stat.PID)
+	status, _ := m.files.read(dir + "/status") // without it the gauge is absent
+	if cpus := countCPUs(keyedText(status, "Cpus_allowed:")); cpus > 0 {
+		m.sink.SetGauge("process_cpu_allowed", m.tags, float64(cpus))
+	}
+
+	arguments, _ := m.files.read(dir + "/cmdline") // empty during exec and after exit: the last one stays
+	arguments = bytes.TrimRight(arguments, "\x00")
+	if hash := maphash.Bytes(m.seed, arguments); len(arguments) > 0 && hash != m.arguments {
+		line := strings.Join(redact.Args(strings.Split(string(arguments), "\x00")), " ")
+		m.arguments, m.commandLine = hash, signals.Tags{"process.command_line": fmt.Sprintf("%.*s", maxCommandLine, line)}
+	}
+	started := m.firstSeen
+	if !boot.IsZero() {
+		started = boot.Add(time.Duration(m.stat.Starttime) * tick)
+	}
+	m.sink.SetResourceSince("process", tagged(m.stat.PID, "process.root_pid", strconv.Itoa(root)), m.commandLine, started)
+}
+
+// countCPUs counts the bits of a mask such as ff,0000000f.
+func countCPUs(mask []byte) (cpus int) {
+	for word := range bytes.SplitSeq(mask, []byte(",")) {
+		n, err := strconv.ParseUint(string(word), 16, 32)
+		if err != nil {
+			return 0
+		}
+		cpus += bits.OnesCount64(n)
+	}
+	return cpus
+}

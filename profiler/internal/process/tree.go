@@ -1,0 +1,186 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+const (
+	maxMembers = 1024
+	// threadsPerSecond sets how often threads are read, up to maxSweepInterval.
+	threadsPerSecond = 50
+	maxSweepInterval = time.Minute
+	// scanInterval is how often all of /proc is read, where the kernel does not list children.
+	scanInterval = 10 * time.Second
+)
+
+// tree is the workload's processes. One that was seen stays a member when its parent dies.
+type tree struct {
+	files *files
+	sink  *signals.Sink
+	host  *host
+	root  int
+
+	members map[int]*member
+	roster  roster
+	rootErr error // why the root has never been read
+	full    bool  // whether the latest sample left a process out
+
+	listsChildren  bool
+	swept, scanned time.Time
+}
+
+func newTree(files *files, sink *signals.Sink, host *host, root int) *tree {
+	t := &tree{files: files, sink: sink, host: host, root: root, members: map[int]*member{}}
+	// The root is read only here, since later its pid may be another's.
+	stat, err := files.stat(root)
+	if t.rootErr = err; err == nil {
+		t.members[root] = newMember(files, sink, stat)
+		_, err = os.Stat(t.members[root].childrenFile())
+		t.listsChildren = err == nil
+	}
+	return t
+}
+
+func (t *tree) sample(now time.Time, last bool) {
+	t.full = false
+	sweep := last || now.Sub(t.swept) >= t.sweepInterval()
+	if sweep {
+		t.swept = now
+	}
+	queue := t.survivors(now, last)
+	var scanned map[int][]int
+	if !t.listsChildren && len(queue) > 0 && now.Sub(t.scanned) >= scanInterval {
+		scanned, t.scanned = t.scan(), now
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		m := queue[0]
+		for _, pid := range append(t.read(m, now, sweep), scanned[m.stat.PID]...) {
+			if child := t.adopt(pid, m); child != nil {
+				queue = append(queue, child)
+			}
+		}
+	}
+}
+
+func (t *tree) sweepInterval() time.Duration {
+	threads := 0
+	for _, m := range t.members {
+		threads += m.stat.NumThreads
+	}
+	return min(time.Duration(threads)*time.Second/threadsPerSecond, maxSweepInterval)
+}
+
+// survivors rereads the members, and drops those that have ended or whose pid is now another's.
+func (t *tree) survivors(now time.Time, last bool) []*member {
+	var alive []*member
+	for _, pid := range slices.Sorted(maps.Keys(t.members)) {
+		m := t.members[pid]
+		stat, err := t.files.stat(pid)
+		switch {
+		case err == nil && stat.Starttime == m.stat.Starttime:
+			m.stat = stat
+			alive = append(alive, m)
+		case err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH):
+			delete(t.members, pid)
+			t.roster.release(m, now)
+			// What was last seen of a whole run stays, for its report.
+			if m.listed && !last && pid != t.root {
+				m.publishEnd()
+			}
+		}
+	}
+	return alive
+}
+
+// read publishes a member if it has a place, and returns the children that were found.
+func (t *tree) read(m *member, now time.Time, sweep bool) []int {
+	if m.firstSeen.IsZero() {
+		m.firstSeen = now
+	}
+	if !m.listed {
+		root := m.stat.PID == t.root
+		if t.roster.admit(m, root, now) {
+			sweep = true
+		} else if now.Sub(m.firstSeen) >= established {
+			t.leaveOut(&m.missed)
+		}
+	}
+	var children []int
+	if m.listed {
+		m.publish(now, t.host.cpus)
+		if sweep {
+			m.publishDetails(t.root, t.host.boot)
+			children = m.threads.sweep(m.stat)
+		}
+	}
+	if t.listsChildren {
+		children = appendChildren(children, t.files, m.childrenFile())
+	}
+	return children
+}
+
+func (t *tree) adopt(pid int, parent *member) *member {
+	if t.members[pid] != nil {
+		return nil
+	}
+	if len(t.members) >= maxMembers {
+		t.leaveOut(&parent.missedChild)
+		return nil
+	}
+	stat, err := t.files.stat(pid)
+	if err != nil || stat.PPID != parent.stat.PID {
+		return nil // it has ended since it was listed
+	}
+	t.members[pid] = newMember(t.files, t.sink, stat)
+	return t.members[pid]
+}
+
+// leaveOut counts a loss once, by way of a flag that goes with the process.
+func (t *tree) leaveOut(counted *bool) {
+	if t.full = true; !*counted {
+		*counted = true
+		t.sink.Lost("too_many_processes", 1)
+	}
+}
+
+// scan returns the children of every process of the host.
+func (t *tree) scan() map[int][]int {
+	children := map[int][]int{}
+	pids, _ := ids(t.files.mount) // the next scan makes up for a failure
+	for _, pid := range pids {
+		if stat, err := t.files.stat(pid); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], pid)
+		}
+	}
+	return children
+}
+
+func appendChildren(children []int, files *files, path string) []int {
+	pids, _ := files.numbers(path) // a thread that has ended has none
+	for _, pid := range pids {
+		children = append(children, int(pid))
+	}
+	return children
+}
+
+func (t *tree) trouble() string {
+	switch {
+	case t.rootErr != nil:
+		return fmt.Sprintf("process %d has ended, or %s hides it from this user: %v", t.root, procfs.DefaultMountPoint, t.rootErr)
+	case t.full:
+		return fmt.Sprintf("some processes are left out: at most %d have series at a time", maxListed)
+	default:
+		return ""
+	}
+}
