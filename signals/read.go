@@ -1,0 +1,40 @@
+package signals
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Read returns the gauges and counters with these names, in no order. Unlike a
+// snapshot it copies nothing else, so it can be called several times a second.
+func (s *Store) Read(names ...string) []Metric {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := s.now()
+	var found []Metric
+	for _, live := range s.series {
+		scalar := live.typ == TypeGauge || live.typ == TypeCounter
+		if scalar && slices.Contains(names, live.name) && now.Sub(live.updated) < expireAfter {
+			found = append(found, live.metric(0))
+		}
+	}
+	return found
+}
+
+// Resources returns the resources of one kind, in order of first sight.
+func (s *Store) Resources(kind string) []Resource {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var found []*resource
+	if k := s.resources.kinds[kind]; k != nil {
+		for _, r := range k.byKey {
+			found = append(found, r)
+		}
+	}
+	slices.SortFunc(found, func(a, b *resource) int { return cmp.Compare(a.first, b.first) })
+	list := make([]Resource, len(found))
+	for i, r := range found {
+		list[i] = r.Resource
+	}
+	return list
+}
