@@ -21,6 +21,8 @@ func commands() []*cli.Command {
 		runCommand(),
 		attachCommand(),
 		replayCommand(),
+		agentCommand(),
+		routerCommand(),
 		doctorCommand(),
 	}
 }

@@ -167,3 +167,10 @@ func (c *checker) hardware(h *Hardware) {
 		c.amount("gpu.power_watts", g.PowerWatts)
 	}
 }
+
+// IsText reports whether s may be a piece of metadata or a finish reason.
+func IsText(s string) bool {
+	var c checker
+	c.text("", s, MaxTextBytes)
+	return c.err == nil
+}

@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/warpsight/warpsight/agent/internal/engine"
+	"github.com/warpsight/warpsight/internal/version"
+	"github.com/warpsight/warpsight/internal/wire"
+)
+
+// Off, as Config.Engine or Config.MetricsURL, switches that off.
+const Off = engine.Off
+
+// Never, as Config.StallAfter, keeps a replica from being called stalled.
+const Never time.Duration = -1
+
+const defaultCapacity = 256
+
+// Config is everything that can be set. Each zero value has a default, and docs/agent.md lists
+// them. It holds secrets, and survives JSON.
+type Config struct {
+	// Engine is one of Engines, Off, or empty to recognise it.
+	Engine                            string
+	BackendURL, HealthURL, MetricsURL string
+	MetricsPort                       int
+	EngineKey, EngineKeyFile          string
+	// EngineCertificate is a PEM file with the very certificate that the engine presents.
+	EngineCertificate string
+	SampleInterval    time.Duration
+
+	// Routers are base URLs. Without any, the engine is only scraped.
+	Routers                []string
+	AgentKey, AgentKeyFile string
+	RouterCAFile           string
+	SignalInterval         time.Duration
+	StallAfter             time.Duration
+
+	// AdvertiseURL is where routers call the engine, or the relay.
+	AdvertiseURL string
+	RelayListen  string
+	// RelayDrain is how long Run waits, after its context has ended, for requests in the relay.
+	RelayDrain time.Duration
+
+	PeerID, Model, Capability     string
+	Capacity                      int
+	Region, Organization, Machine string
+	Tags                          []string
+	GPUModel                      string
+	DeploymentID, ReplicaID       string
+	HideLLM                       bool
+	PrettyName, Info              string
+}
+
+// Engines lists the names of the engines.
+func Engines() []string {
+	var names []string
+	for _, kind := range engine.Kinds() {
+		names = append(names, kind.Name)
+	}
+	return names
+}
+
+func (c Config) withDefaults() Config {
+	if len(c.Routers) > 0 {
+		c.SampleInterval = cmp.Or(c.SampleInterval, 500*time.Millisecond)
+	}
+	c.SampleInterval = cmp.Or(c.SampleInterval, time.Second)
+	c.SignalInterval = cmp.Or(c.SignalInterval, 500*time.Millisecond)
+	c.StallAfter = max(cmp.Or(c.StallAfter, 30*time.Second), 0)
+	c.RelayDrain = cmp.Or(c.RelayDrain, 2*time.Second)
+	return c
+}
+
+func (c Config) address() engine.Address {
+	return engine.Address{
+		Backend: c.BackendURL, Health: c.HealthURL, Metrics: c.MetricsURL, MetricsPort: c.MetricsPort,
+		Key: c.EngineKey, Certificate: c.EngineCertificate,
+	}
+}
+
+// metadata lacks the model and capacity unless they were given.
+func (c Config) metadata() wire.Metadata {
+	const unknown = "Unknown"
+	m := wire.Metadata{
+		Model: c.Model, Engine: c.Engine, Capacity: c.Capacity, Capability: cmp.Or(c.Capability, wire.CapabilityLLM),
+		Region: cmp.Or(c.Region, unknown), Organization: cmp.Or(c.Organization, unknown), Machine: cmp.Or(c.Machine, unknown),
+		Tags:         c.Tags,
+		GPUModel:     cmp.Or(c.GPUModel, os.Getenv("HIVENET_ROUTER_GPU_MODEL")),
+		DeploymentID: cmp.Or(c.DeploymentID, os.Getenv("HIVENET_ROUTER_DEPLOYMENT_ID")),
+		ReplicaID:    cmp.Or(c.ReplicaID, os.Getenv("HIVENET_ROUTER_REPLICA_ID")),
+		HideLLM:      c.HideLLM, PrettyName: c.PrettyName, Info: c.Info, Version: version.String(),
+	}
+	if len(m.Tags) == 0 {
+		m.Tags = []string{"production"}
+	}
+	return m
+}
+
+// peerID is the same whenever the same engine is served from the same host.
+func (c Config) peerID() string {
+	if c.PeerID != "" {
+		return c.PeerID
+	}
+	// Either may be missing, as in a container, and then the rest must do.
+	host, _ := os.Hostname()
+	machine, _ := os.ReadFile("/etc/machine-id")
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{host, string(machine), c.BackendURL, c.AdvertiseURL}))
+	return "ws-" + hex.EncodeToString(sum[:8])
+}

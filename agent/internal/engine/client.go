@@ -1,0 +1,200 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/warpsight/warpsight/agent/internal/scrape"
+	"github.com/warpsight/warpsight/internal/redact"
+	"github.com/warpsight/warpsight/internal/version"
+)
+
+const (
+	scrapeTimeout = 5 * time.Second
+	probeTimeout  = 2 * time.Second
+	maxRedirects  = 3
+	keptBuffer    = 4 << 20 // a larger one is let go after its scrape
+
+	// Off, as a metrics URL, forbids scraping.
+	Off = "off"
+)
+
+// Address is where an engine is. All but one of the URLs and the port may be missing.
+type Address struct {
+	Backend, Health, Metrics string
+	MetricsPort              int
+	Key                      string
+	// Certificate is a file whose first certificate the engine presents, if that is known.
+	Certificate string
+}
+
+// A Client talks to one engine. Scrape may run beside the other methods, but not beside itself.
+type Client struct {
+	address         Address
+	userAgent       string
+	http            *http.Client
+	about           []string
+	health, metrics candidates
+	page            bytes.Buffer
+}
+
+// NewClient opens no connection.
+func NewClient(kind Kind, address Address) *Client {
+	return &Client{
+		address:   address,
+		userAgent: "warpsight/" + version.String(),
+		http:      &http.Client{Transport: NewTransport(address.Certificate), CheckRedirect: sameOrigin},
+		about:     under(address.Backend, kind.about),
+		health:    candidates{urls: given(address.Health, under(address.Backend, kind.health))},
+		metrics:   candidates{urls: metricsURLs(kind, address)},
+	}
+}
+
+// Close closes the idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+// HasMetrics reports whether there is anything to scrape.
+func (c *Client) HasMetrics() bool { return len(c.metrics.urls) > 0 }
+
+// HasHealth reports whether there is anything to probe.
+func (c *Client) HasHealth() bool { return len(c.health.urls) > 0 }
+
+// Probe returns nil if the engine is healthy.
+func (c *Client) Probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return c.health.try(func(url string) error {
+		return c.get(ctx, url, "*/*", func(reply *http.Response) error {
+			_, _ = io.CopyN(io.Discard, reply.Body, 1<<20) // only to keep the connection
+			return nil
+		})
+	})
+}
+
+// Scrape returns the page of metrics, which is valid until the next call.
+func (c *Client) Scrape(ctx context.Context) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
+	defer cancel()
+	if c.page.Reset(); c.page.Cap() > keptBuffer {
+		c.page = bytes.Buffer{}
+	}
+	// Asked for OpenMetrics, Python's library would rewrite the names.
+	err := c.metrics.try(func(url string) error { return c.get(ctx, url, "text/plain;version=0.0.4", c.readPage) })
+	return c.page.Bytes(), err
+}
+
+func (c *Client) readPage(reply *http.Response) error {
+	if c.metrics.guessing() && strings.HasPrefix(reply.Header.Get("Content-Type"), "application/json") {
+		return errAnotherThing
+	}
+	if reply.ContentLength > scrape.MaxBytes {
+		return scrape.TooLarge()
+	}
+	if _, err := c.page.ReadFrom(io.LimitReader(reply.Body, scrape.MaxBytes)); err != nil {
+		return err
+	}
+	if n, _ := io.CopyN(io.Discard, reply.Body, 1); n > 0 {
+		return scrape.TooLarge()
+	}
+	return nil
+}
+
+// A StatusError is an answer other than 2xx.
+type StatusError int
+
+func (s StatusError) Error() string {
+	return strings.TrimSpace(fmt.Sprint("status ", int(s), " ", http.StatusText(int(s))))
+}
+
+func (c *Client) get(ctx context.Context, target, accept string, read func(*http.Response) error) (err error) {
+	defer func() {
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err
+		}
+		if err != nil {
+			err = fmt.Errorf("GET %s: %w", redact.Text(target), err)
+		}
+	}()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Accept", accept)
+	request.Header.Set("User-Agent", c.userAgent)
+	if c.address.Key != "" && c.isEngine(request.URL) {
+		request.Header.Set("Authorization", "Bearer "+c.address.Key)
+	}
+	reply, err := c.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode/100 != 2 {
+		_, _ = io.CopyN(io.Discard, reply.Body, 4<<10) // only to keep the connection
+		return StatusError(reply.StatusCode)
+	}
+	return read(reply)
+}
+
+// isEngine keeps the key from a health or metrics URL on another host.
+func (c *Client) isEngine(u *url.URL) bool {
+	backend, err := url.Parse(c.address.Backend)
+	return c.address.Backend == "" || err == nil &&
+		(backend.Hostname() == u.Hostname() || IsLocal(backend.Hostname()) && IsLocal(u.Hostname()))
+}
+
+func sameOrigin(next *http.Request, via []*http.Request) error {
+	switch first := via[0].URL; {
+	case next.URL.Scheme != first.Scheme || next.URL.Host != first.Host:
+		return fmt.Errorf("it redirects to another server, %.100q, which is not followed", next.URL.Host)
+	case len(via) > maxRedirects:
+		return errors.New("it redirects in a loop")
+	}
+	return nil
+}
+
+func metricsURLs(kind Kind, a Address) []string {
+	switch {
+	case a.Metrics == Off:
+		return nil
+	case a.Metrics != "" || a.MetricsPort == 0:
+		return given(a.Metrics, under(a.Backend, kind.metrics))
+	}
+	return under(WithPort(a.Backend, a.MetricsPort), slices.Compact(append([]string{kind.MetricsPath()}, kind.metrics...)))
+}
+
+// WithPort returns base, or plain HTTP on loopback if that is empty, on another port.
+func WithPort(base string, port int) string {
+	u, err := url.Parse(base)
+	if err != nil || base == "" {
+		u = &url.URL{Scheme: "http", Host: "127.0.0.1"}
+	}
+	u.Host = net.JoinHostPort(u.Hostname(), strconv.Itoa(port))
+	return u.String()
+}
+
+func given(url string, otherwise []string) []string {
+	if url != "" {
+		return []string{url}
+	}
+	return otherwise
+}
+
+func under(base string, paths []string) (urls []string) {
+	for _, path := range paths {
+		if base != "" {
+			urls = append(urls, base+path)
+		}
+	}
+	return urls
+}

@@ -1,0 +1,151 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/warpsight/warpsight/agent/internal/dialect"
+	"github.com/warpsight/warpsight/internal/wire"
+)
+
+const window = time.Minute
+
+// Recent holds the last reading, and what the readings of the last minute added.
+// The shortest interval between scrapes bounds its size.
+type Recent struct {
+	last   *dialect.Reading
+	lastAt time.Time
+	steps  []step
+}
+
+// A step is the growth between two readings.
+type step struct {
+	at                 time.Time
+	ttft, itl          *wire.Histogram
+	prompt, generation work
+}
+
+type work struct{ tokens, seconds float64 }
+
+// Add takes the next reading. The first, and one after a gap of over a minute, is only a baseline.
+func (r *Recent) Add(next *dialect.Reading, now time.Time) {
+	if before := r.last; before != nil && now.Sub(r.lastAt) <= window {
+		if restarted(before, next) {
+			before = &dialect.Reading{}
+		}
+		s := step{
+			ttft:       growth(before.Engine.TTFT, next.Engine.TTFT),
+			itl:        growth(before.Engine.ITL, next.Engine.ITL),
+			prompt:     workDone(before.PromptSpeed, next.PromptSpeed),
+			generation: workDone(before.GenerationSpeed, next.GenerationSpeed),
+		}
+		if s != (step{}) {
+			s.at = now
+			r.steps = append(r.steps, s)
+		}
+	}
+	r.last, r.lastAt = next, now
+	r.expire(now)
+}
+
+// Engine returns the last reading as it stands now, or nil before the first.
+func (r *Recent) Engine(now time.Time) *wire.Engine {
+	if r.last == nil {
+		return nil
+	}
+	r.expire(now)
+	var all step
+	for _, s := range r.steps {
+		all.ttft, all.itl = accumulate(all.ttft, s.ttft), accumulate(all.itl, s.itl)
+		all.prompt, all.generation = all.prompt.plus(s.prompt), all.generation.plus(s.generation)
+	}
+	e := r.last.Engine
+	e.Age, e.Recent = now.Sub(r.lastAt), wire.LatenciesOf(all.ttft, all.itl)
+	e.PromptTokensPerSecond = all.prompt.speed(r.last.PromptSpeed.Gauge)
+	e.PredictedTokensPerSecond = all.generation.speed(r.last.GenerationSpeed.Gauge)
+	return &e
+}
+
+func (r *Recent) expire(now time.Time) {
+	r.steps = slices.DeleteFunc(r.steps, func(s step) bool { return now.Sub(s.at) >= window })
+}
+
+func restarted(before, next *dialect.Reading) bool {
+	return before.Birth != next.Birth && before.Birth != 0 && next.Birth != 0 ||
+		fell(before.Engine.TTFT, next.Engine.TTFT) || fell(before.Engine.ITL, next.Engine.ITL)
+}
+
+// fell reports whether next cannot have grown out of before.
+func fell(before, next *wire.Histogram) bool {
+	if before == nil || next == nil {
+		return false
+	}
+	if next.Count < before.Count || next.Sum < before.Sum*(1-1e-9) { // sums of several ranks round differently
+		return true
+	}
+	if !slices.Equal(before.Bounds, next.Bounds) {
+		return true
+	}
+	for i, n := range before.Counts {
+		if next.Counts[i] < n {
+			return true
+		}
+	}
+	return false
+}
+
+// growth is nil without new observations. A histogram that has just appeared is all new.
+func growth(before, next *wire.Histogram) *wire.Histogram {
+	switch {
+	case next == nil || next.Count == 0 || before != nil && next.Count == before.Count:
+		return nil
+	case before == nil:
+		return next
+	}
+	grown := &wire.Histogram{Bounds: next.Bounds, Counts: slices.Clone(next.Counts), Count: next.Count - before.Count, Sum: max(next.Sum-before.Sum, 0)}
+	for i, n := range before.Counts {
+		grown.Counts[i] -= n
+	}
+	return grown
+}
+
+// accumulate adds h to sum, which it may change. New bounds mean a new engine, and start a new sum.
+func accumulate(sum, h *wire.Histogram) *wire.Histogram {
+	if h == nil {
+		return sum
+	}
+	if sum == nil || !slices.Equal(sum.Bounds, h.Bounds) {
+		sum = &wire.Histogram{Bounds: h.Bounds, Counts: make([]uint64, len(h.Counts))}
+	}
+	sum.Count, sum.Sum = sum.Count+h.Count, sum.Sum+h.Sum
+	for i, n := range h.Counts {
+		sum.Counts[i] += n
+	}
+	return sum
+}
+
+func workDone(before, next dialect.Speed) work {
+	then, now := totals(before), totals(next)
+	if now.tokens < then.tokens || now.seconds < then.seconds {
+		return now
+	}
+	return work{now.tokens - then.tokens, now.seconds - then.seconds}
+}
+
+func totals(s dialect.Speed) work {
+	if s.Tokens == nil || s.Seconds == nil {
+		return work{}
+	}
+	return work{*s.Tokens, *s.Seconds}
+}
+
+func (w work) plus(more work) work { return work{w.tokens + more.tokens, w.seconds + more.seconds} }
+
+// speed prefers the counters, because the engine's gauge is a lifetime mean in some builds and is
+// reset by every scrape in others.
+func (w work) speed(gauge *float64) *float64 {
+	if w.tokens > 0 && w.seconds > 0 {
+		return new(w.tokens / w.seconds)
+	}
+	return gauge
+}

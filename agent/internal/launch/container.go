@@ -1,0 +1,94 @@
+package launch
+
+import (
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/warpsight/warpsight/agent/internal/engine"
+)
+
+// images are those whose entry point is an engine's server, by a part of their name.
+var images = []struct{ part, engine string }{
+	{"vllm-openai", engine.VLLM},
+	{"llama.cpp:server", engine.LlamaCpp},
+}
+
+// switches are the long options of `docker run` that take no value.
+var switches = []string{
+	"--rm", "--init", "--privileged", "--read-only", "--interactive", "--tty", "--detach", "--quiet", "--publish-all",
+	"--no-healthcheck", "--oom-kill-disable", "--sig-proxy", "--replace",
+}
+
+// A container is the options of `docker run`.
+type container struct{ options flags }
+
+func findInContainer(words []string) (match, bool) {
+	if len(words) > 0 && words[0] == "container" {
+		words = words[1:]
+	}
+	if len(words) == 0 || words[0] != "run" {
+		return match{}, false
+	}
+	i := 1
+	for ; i < len(words) && strings.HasPrefix(words[i], "-"); i++ {
+		if takesValue(words[i]) {
+			i++
+		}
+	}
+	if i >= len(words) {
+		return match{}, false
+	}
+	c, image, args := &container{words[1:i]}, words[i], words[i+1:]
+	m, ok := c.find(image, args)
+	m.container = c
+	return m, ok
+}
+
+func takesValue(option string) bool {
+	if strings.HasPrefix(option, "--") {
+		return !strings.Contains(option, "=") && !slices.Contains(switches, option)
+	}
+	return len(strings.TrimLeft(option[1:], "ditqP")) == 1 // as in -p and -itp, but not -it or -p80:80
+}
+
+func (c *container) find(image string, args []string) (match, bool) {
+	if entry := c.options.last("--entrypoint"); entry != "" {
+		return find(append([]string{entry}, args...))
+	}
+	for _, known := range images {
+		if strings.Contains(image, known.part) {
+			return match{engine: known.engine, args: args}, true
+		}
+	}
+	return find(args)
+}
+
+// environ returns the variables that enter the container.
+func (c *container) environ(outside environment) (inside environment) {
+	for _, variable := range c.options.all("-e", "--env") {
+		if !strings.Contains(variable, "=") {
+			variable += "=" + outside.get(variable)
+		}
+		inside = append(inside, variable)
+	}
+	return inside
+}
+
+// publish returns the address outside for one inside.
+func (c *container) publish(host, port string) (outerHost, outerPort string, ok bool) {
+	if c.options.last("--network", "--net") == "host" {
+		return host, port, true
+	}
+	for _, mapping := range c.options.all("-p", "--publish") {
+		outer, found := strings.CutSuffix(strings.TrimSuffix(mapping, "/tcp"), ":"+port)
+		if !found {
+			continue
+		}
+		if host, port, err := net.SplitHostPort(outer); err == nil {
+			return host, port, port != ""
+		}
+		return "", outer, true
+	}
+	return "", "", false
+}

@@ -1,0 +1,123 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/warpsight/warpsight/agent/internal/userfile"
+)
+
+// flags are a command's arguments. Of a repeated flag the last counts, as it does for every engine.
+type flags []string
+
+// dashed spells a name as these tables do. Engines take underscores too.
+func dashed(name string) string { return strings.ReplaceAll(name, "_", "-") }
+
+func (f flags) all(names ...string) (values []string) {
+	for i, word := range f {
+		name, value, joined := strings.Cut(word, "=")
+		switch {
+		case !slices.Contains(names, dashed(name)):
+		case joined:
+			values = append(values, value)
+		case i+1 < len(f):
+			values = append(values, f[i+1])
+		}
+	}
+	return values
+}
+
+func (f flags) last(names ...string) string {
+	if values := f.all(names...); len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+func (f flags) has(names ...string) bool {
+	return slices.ContainsFunc(f, func(word string) bool {
+		name, _, _ := strings.Cut(word, "=")
+		return slices.Contains(names, dashed(name))
+	})
+}
+
+// An environment is NAME=VALUE pairs, of which the last counts.
+type environment []string
+
+func (e environment) get(name string) string {
+	for _, variable := range slices.Backward(e) {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// readSettings returns the top level of an engine's YAML file, keyed by flag. A list gives its first item.
+func readSettings(path string) (map[string]string, error) {
+	text, err := userfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	var document yaml.Node // unlike a map it takes a repeated key, as the engines do
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(document.Content) == 0 {
+		return nil, nil
+	}
+	top := document.Content[0]
+	if top.Kind != yaml.MappingNode {
+		return nil, errors.New(path + " is not a YAML mapping")
+	}
+	settings := map[string]string{}
+	for pair := range slices.Chunk(top.Content, 2) {
+		value := pair[1]
+		if value.Kind == yaml.AliasNode {
+			value = value.Alias
+		}
+		if value.Kind == yaml.SequenceNode && len(value.Content) > 0 {
+			value = value.Content[0]
+		}
+		if value.Kind == yaml.ScalarNode && value.Tag != "!!null" {
+			settings["--"+dashed(pair[0].Value)] = value.Value
+		}
+	}
+	return settings, nil
+}
+
+// options are an engine's settings from all three places.
+type options struct {
+	flags   flags
+	file    map[string]string
+	environ environment
+}
+
+// get takes the spellings of one setting: flags, then variables.
+func (o *options) get(spellings ...string) string {
+	if value := o.flags.last(spellings...); value != "" {
+		return value
+	}
+	return o.stored(spellings)
+}
+
+// on is get for a flag that takes no value.
+func (o *options) on(spellings ...string) bool {
+	return o.flags.has(spellings...) || slices.Contains([]string{"true", "yes", "on", "1", "enabled"}, strings.ToLower(o.stored(spellings)))
+}
+
+func (o *options) stored(spellings []string) string {
+	for _, spelling := range spellings {
+		if value := o.file[spelling]; value != "" {
+			return value
+		}
+		if value := o.environ.get(spelling); value != "" {
+			return value
+		}
+	}
+	return ""
+}

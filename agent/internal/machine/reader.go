@@ -1,0 +1,167 @@
+package machine
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/warpsight/warpsight/internal/wire"
+	"github.com/warpsight/warpsight/signals"
+)
+
+const staleAfter = 10 * time.Second
+
+const (
+	gpuUtilization  = "gpu_utilization_percent"
+	gpuMemoryUsed   = "gpu_memory_used_bytes"
+	gpuMemoryFree   = "gpu_memory_free_bytes"
+	gpuMemoryTotal  = "gpu_memory_total_bytes"
+	gpuTemperature  = "gpu_temperature_celsius"
+	gpuPower        = "gpu_power_usage_watts"
+	gpuThrottled    = "gpu_throttled"
+	gpuXIDErrors    = "gpu_recent_xid_errors"
+	cpuThrottled    = "process_cpu_throttled_ratio"
+	cpuUsage        = "host_cpu_usage_percent"
+	memoryUsed      = "host_memory_usage_bytes"
+	memoryAvailable = "host_memory_available_bytes"
+	memoryTotal     = "host_memory_total_bytes"
+	deviceBusy      = "cuda_device_busy_nanoseconds"
+	collecting      = "warpsight_cupti_collecting"
+
+	deviceUUID = "device.uuid"
+)
+
+var hardwareNames = []string{
+	gpuUtilization, gpuMemoryUsed, gpuMemoryFree, gpuMemoryTotal, gpuTemperature, gpuPower,
+	cpuUsage, memoryUsed, memoryAvailable, memoryTotal,
+}
+
+// State is the machine at one moment.
+type State struct {
+	Hardware *wire.Hardware
+	Gates    wire.Gates
+	// GPUModel is the name of the first GPU.
+	GPUModel string
+	// SeesGPU says that any finished GPU work would show, and GPUMoved that some did since the last State.
+	SeesGPU, GPUMoved bool
+}
+
+// A Reader is not safe for concurrent use.
+type Reader struct {
+	store *signals.Store
+	names []string
+	busy  busyTime
+}
+
+// NewReader reads from store.
+func NewReader(store *signals.Store) *Reader {
+	return &Reader{store: store, names: slices.Concat(hardwareNames, []string{gpuThrottled, gpuXIDErrors, cpuThrottled, deviceBusy, collecting})}
+}
+
+// Read returns the present state.
+func (r *Reader) Read(now time.Time) State {
+	all := fresh(r.store.Read(r.names...), now, staleAfter)
+	devices := r.store.Resources("device")
+	s := State{
+		Hardware: all.hardware(devices, now),
+		Gates: wire.Gates{
+			GPUThrottled:       all.largest(gpuThrottled, 1),
+			GPURecentXIDErrors: all.sum(gpuXIDErrors),
+			CPUThrottledRatio:  all.largest(cpuThrottled, 1),
+		},
+	}
+	if len(devices) > 0 && wire.IsText(devices[0].Attributes["device.name"]) {
+		s.GPUModel = devices[0].Attributes["device.name"]
+	}
+	s.Gates.GPUBusyRatio, s.SeesGPU, s.GPUMoved = r.busy.read(fresh(all, now, cuptiStaleAfter))
+	return s
+}
+
+type metrics []signals.Metric
+
+func fresh(all []signals.Metric, now time.Time, limit time.Duration) metrics {
+	return metrics(all).where(func(m signals.Metric) bool {
+		return now.Sub(time.Unix(0, m.UpdatedNS)) < limit && number(m).Valid()
+	})
+}
+
+func number(m signals.Metric) signals.Number { return cmp.Or(m.Stats.Value, m.Stats.Total) }
+
+func (all metrics) where(keep func(signals.Metric) bool) (kept metrics) {
+	for _, m := range all {
+		if keep(m) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+// fold is nil without a series of that name.
+func (all metrics) fold(name string, with func(so, next float64) float64) (result *float64) {
+	for _, m := range all {
+		if m.Name == name {
+			result = cmp.Or(result, new(0.0))
+			*result = with(*result, max(number(m).Float64(), 0))
+		}
+	}
+	return result
+}
+
+func (all metrics) largest(name string, limit float64) *float64 {
+	return all.fold(name, func(so, next float64) float64 { return min(max(so, next), limit) })
+}
+
+func (all metrics) value(name string) *float64 { return all.largest(name, math.MaxFloat64) }
+
+func (all metrics) sum(name string) *float64 {
+	return all.fold(name, func(so, next float64) float64 { return so + next })
+}
+
+func (all metrics) hardware(devices []signals.Resource, now time.Time) *wire.Hardware {
+	var newest int64
+	for _, m := range all {
+		if slices.Contains(hardwareNames, m.Name) {
+			newest = max(newest, m.UpdatedNS)
+		}
+	}
+	if newest == 0 {
+		return nil
+	}
+	h := &wire.Hardware{
+		Age:                  max(now.Sub(time.Unix(0, newest)), 0),
+		GPUs:                 all.gpus(devices),
+		CPUUsagePercent:      all.largest(cpuUsage, 100),
+		MemoryAvailableBytes: all.value(memoryAvailable),
+		MemoryTotalBytes:     all.value(memoryTotal),
+	}
+	if used, total := all.value(memoryUsed), h.MemoryTotalBytes; used != nil && total != nil && *total > 0 {
+		h.MemoryUsedPercent = new(min(100**used / *total, 100))
+	}
+	return h
+}
+
+func (all metrics) gpus(devices []signals.Resource) (gpus []wire.GPU) {
+	for _, device := range devices {
+		uuid := device.Tags[deviceUUID]
+		own := all.where(func(m signals.Metric) bool { return m.Tags[deviceUUID] == uuid })
+		index, err := strconv.Atoi(device.Attributes["device.index"])
+		gpu := wire.GPU{
+			UtilPercent:    own.largest(gpuUtilization, 100),
+			VRAMUsedBytes:  own.value(gpuMemoryUsed),
+			VRAMFreeBytes:  own.value(gpuMemoryFree),
+			VRAMTotalBytes: own.value(gpuMemoryTotal),
+			TemperatureC:   own.value(gpuTemperature),
+			PowerWatts:     own.value(gpuPower),
+		}
+		if err == nil && index >= 0 && gpu != (wire.GPU{}) {
+			gpu.Index, gpu.ID = index, uuid
+			gpus = append(gpus, gpu)
+		}
+	}
+	slices.SortStableFunc(gpus, func(a, b wire.GPU) int { return cmp.Compare(a.Index, b.Index) })
+	// The slices of one partitioned GPU share its index.
+	gpus = slices.CompactFunc(gpus, func(a, b wire.GPU) bool { return a.Index == b.Index })
+	return gpus[:min(len(gpus), wire.MaxGPUs)]
+}

@@ -1,0 +1,97 @@
+// Package relay lets a router on another host reach an engine that listens on loopback. It passes
+// on inference requests that carry its key, and never reads them.
+package relay
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/warpsight/warpsight/internal/httpguard"
+)
+
+const maxConnections = 8192
+
+// A Relay stands before one engine.
+type Relay struct {
+	// Key is what a router must present, and EngineKey what the engine gets in its place.
+	Key, EngineKey string
+	Engine         *url.URL
+	Transport      *http.Transport
+	// Drain is how long requests in flight may go on after the end.
+	Drain time.Duration
+}
+
+// Serve relays until ctx ends, and closes the listener.
+func (r Relay) Serve(ctx context.Context, listener net.Listener) error {
+	r.Transport.MaxIdleConnsPerHost = 256
+	defer r.Transport.CloseIdleConnections()
+	silent := log.New(io.Discard, "", 0) // the router sees and counts every failure
+	server := &http.Server{
+		Handler: r.guard(&httputil.ReverseProxy{
+			Rewrite: r.rewrite, Transport: r.Transport, FlushInterval: -1, ErrorLog: silent,
+			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
+				refuse(w, http.StatusBadGateway, "backend_unavailable", "the agent cannot reach its engine")
+			},
+		}),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       5 * time.Minute,
+		MaxHeaderBytes:    1 << 20,
+		ErrorLog:          silent,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(netutil.LimitListener(listener, maxConnections)) }()
+	defer server.Close()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.Drain)
+	defer cancel()
+	_ = server.Shutdown(drain) // what outlasts the drain is cut by Close
+	<-failed
+	return nil
+}
+
+// guard keeps the engine's other routes, which can unload a model or write files, on loopback.
+func (r Relay) guard(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		switch p := request.URL.Path; {
+		case !httpguard.HasBearer(request, r.Key):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			w.Header().Set("Connection", "close")
+			refuse(w, http.StatusUnauthorized, "unauthorized", "this relay serves only its routers")
+		case request.Method != http.MethodPost || !strings.HasPrefix(p, "/v1/") || path.Clean(p) != p:
+			refuse(w, http.StatusNotFound, "request_invalid", "this relay passes on only POST /v1/...")
+		default:
+			// An engine may begin its answer before it has read the whole request.
+			_ = http.NewResponseController(w).EnableFullDuplex()
+			next.ServeHTTP(w, request)
+		}
+	})
+}
+
+func (r Relay) rewrite(request *httputil.ProxyRequest) {
+	request.SetURL(r.Engine)
+	request.Out.Header.Del("Authorization")
+	if r.EngineKey != "" {
+		request.Out.Header.Set("Authorization", "Bearer "+r.EngineKey)
+	}
+}
+
+func refuse(w http.ResponseWriter, status int, code, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	fmt.Fprintf(w, `{"error":{"code":%q,"message":%q,"source":"backend"}}`, code, message)
+}

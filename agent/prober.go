@@ -1,0 +1,109 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/warpsight/warpsight/agent/internal/engine"
+	"github.com/warpsight/warpsight/internal/wire"
+)
+
+const (
+	probeInterval       = 5 * time.Second
+	routedProbeInterval = 2 * time.Second
+	startProbeInterval  = time.Second
+	// Routers are told of a miss only when it repeats, since a busy engine may answer late.
+	missesUntilUnhealthy = 3
+)
+
+// A prober follows the engine's health, and asks what it serves each time that it comes up.
+type prober struct {
+	*session
+
+	availability availability
+	misses       int
+	// Neither holds again until it has been asked, after a miss, which may have been a restart.
+	named, described bool
+	description      engine.Description
+}
+
+func (p *prober) run(ctx context.Context) error {
+	p.repeat(ctx, func() time.Duration {
+		err := p.client.Probe(ctx)
+		if ctx.Err() == nil {
+			p.availability.book(p.sink, err == nil, time.Now())
+			p.note(ctx, err)
+		}
+		switch {
+		case !p.availability.started:
+			return startProbeInterval
+		case len(p.config.Routers) > 0:
+			return routedProbeInterval
+		}
+		return probeInterval
+	})
+	return nil
+}
+
+func (p *prober) note(ctx context.Context, probe error) {
+	if probe == nil {
+		p.up(ctx)
+		return
+	}
+	p.misses, p.named, p.described = p.misses+1, false, false
+	switch {
+	case !p.availability.started && !p.client.HasMetrics():
+		p.status.await("the engine has not answered yet: " + probe.Error())
+	case p.availability.started && p.misses >= missesUntilUnhealthy:
+		p.replica.with(func() { p.replica.healthySince = time.Time{} })
+		p.status.fail("health", "the engine is unhealthy: "+probe.Error())
+	}
+}
+
+func (p *prober) up(ctx context.Context) {
+	p.misses = 0
+	if !p.described {
+		if d, err := p.client.Describe(ctx); err == nil {
+			p.description, p.described = d, true
+		}
+	}
+	model := p.model(ctx)
+	var configInfo map[string]any
+	p.replica.with(func() {
+		if p.replica.healthySince.IsZero() {
+			p.replica.healthySince = time.Now()
+		}
+		if model != "" {
+			p.replica.model = model
+		}
+		p.replica.setLimit, configInfo = p.description.BatchLimit, p.replica.configInfo
+	})
+	if p.described {
+		publishEngine(p.sink, p.config.Engine, p.description, configInfo)
+	}
+	if !p.client.HasMetrics() {
+		p.status.await("")
+	}
+	p.status.mend("health", "the engine is healthy again")
+}
+
+// model is empty if there is no news of it.
+func (p *prober) model(ctx context.Context) string {
+	if p.named || p.config.Model != "" || len(p.config.Routers) == 0 {
+		return p.config.Model
+	}
+	model, err := p.client.Model(ctx)
+	if err == nil && !wire.IsText(model) {
+		err = fmt.Errorf("its name is not plain text of up to %d bytes", wire.MaxTextBytes)
+	}
+	if err != nil {
+		if ctx.Err() == nil {
+			p.status.fail("model", fmt.Sprintf("the engine's model is not known: %v; give --model, or the engine's key", err))
+		}
+		return ""
+	}
+	p.named = true
+	p.status.mend("model", fmt.Sprintf("the engine serves %q", model))
+	return model
+}

@@ -1,0 +1,118 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/warpsight/warpsight/agent/internal/dialect"
+	"github.com/warpsight/warpsight/agent/internal/engine"
+	"github.com/warpsight/warpsight/agent/internal/scrape"
+	"github.com/warpsight/warpsight/signals"
+)
+
+const (
+	// Reading a page of many megabytes only to refuse it is too dear to do at every interval.
+	largePage      = 4 << 20
+	largePagePause = 5 * time.Second
+	// An engine that has just turned healthy may not have been when the scrape began.
+	startupGrace = 2 * time.Second
+)
+
+// A scraper makes the one scrape that feeds both the store and the routers.
+type scraper struct {
+	*session
+	kind engine.Kind
+
+	parser    scrape.Parser
+	publisher scrape.Publisher
+	hasWorked bool
+}
+
+func (s *scraper) run(ctx context.Context) error {
+	s.repeat(ctx, func() time.Duration {
+		body, err := s.client.Scrape(ctx)
+		if err == nil {
+			err = s.use(body)
+		}
+		if err == nil || ctx.Err() != nil {
+			return s.config.SampleInterval
+		}
+		if s.failed(err); len(body) > largePage {
+			return max(s.config.SampleInterval, largePagePause)
+		}
+		return s.config.SampleInterval
+	})
+	return nil
+}
+
+func (s *scraper) use(body []byte) error {
+	page, err := s.parser.Parse(body)
+	if err != nil {
+		return err
+	}
+	now := time.Now()
+	reading, understood := dialect.Read(page, s.kind.Dialects)
+	s.replica.scraped(reading, configInfo(page), now)
+	if left := s.publisher.Publish(s.sink, page, now); left > 0 {
+		s.status.fail("series", fmt.Sprintf("the engine's labels keep changing: series beyond %d in ten minutes are left out", scrape.MaxSeries))
+	} else {
+		s.status.mend("series", "all the engine's series are stored again")
+	}
+	if understood || s.kind.Switch == "" {
+		s.status.await("")
+	} else {
+		s.status.await("the engine exports none of its usual metrics; if that stays so under load, " + s.kind.Switch)
+	}
+	s.hasWorked = true
+	s.count(1, 0)
+	s.status.mend("scrape", "Engine metrics scrape recovered")
+	return nil
+}
+
+func (s *scraper) failed(err error) {
+	s.replica.with(s.replica.progress.Failed)
+	refusal, refused := errors.AsType[*scrape.Refusal](err)
+	if refused {
+		s.sink.Lost(refusal.Reason, 1)
+	}
+	switch cause := err.Error() + s.hint(err); {
+	case s.hasWorked:
+		s.status.fail("scrape", "Engine metrics scrape started failing — routing signals will carry stale data: "+cause)
+	case refused || s.replica.healthyFor() > startupGrace:
+		s.status.fail("scrape", "Engine metrics scrape started failing — there are no engine signals yet: "+cause)
+	default:
+		s.status.await("the engine has not answered yet: " + cause)
+		return
+	}
+	s.count(0, 1)
+}
+
+func (s *scraper) count(ok, failed uint64) {
+	s.sink.AddCounter("warpsight_engine_scrapes", signals.Tags{"result": "ok"}, ok)
+	s.sink.AddCounter("warpsight_engine_scrapes", signals.Tags{"result": "failed"}, failed)
+}
+
+func (s *scraper) hint(err error) string {
+	switch status, _ := errors.AsType[engine.StatusError](err); {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+		return "; give the engine's key in --engine-key-file or WARPSIGHT_ENGINE_KEY"
+	case (status == http.StatusNotFound || status == http.StatusNotImplemented) && s.kind.Switch != "":
+		return "; " + s.kind.Switch
+	}
+	return ""
+}
+
+// configInfo returns the labels of each gauge that exists only to carry settings.
+func configInfo(page *scrape.Page) map[string]any {
+	info := map[string]any{}
+	for _, sample := range page.All() {
+		if strings.HasSuffix(sample.Name, "config_info") && info[sample.Name] == nil {
+			info[sample.Name] = map[string]string(sample.Labels)
+		}
+	}
+	return info
+}
