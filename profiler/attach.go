@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
+	"slices"
 	"sync"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"github.com/warpsight/warpsight/agent"
 	"github.com/warpsight/warpsight/profiler/internal/sidecar"
 )
 
@@ -24,15 +28,32 @@ func Attach(ctx context.Context, config Config, pid int) error {
 		return err
 	}
 	defer stop()
+	log := newLog()
+	if job.Engine, err = runningEngine(pid, config.Agent, log); err != nil {
+		return err
+	}
 	listener, err := config.listen(ctx)
 	if err != nil {
 		return err
 	}
-	log := newLog()
 	config.EBPF.warn(ctx, log)
 	announce(log, listener)
 	job.Workload = pid
 	return sidecar.Alone(ctx, job, listener)
+}
+
+// runningEngine recognises an engine whose command can no longer be changed.
+func runningEngine(pid int, config agent.Config, log *log.Logger) (agent.Config, error) {
+	var command, environ []string // without them, as for another user's process, the flags must say all
+	if process, err := procfs.NewProc(pid); err == nil {
+		command, _ = process.CmdLine()
+		environ, _ = process.Environ()
+	}
+	engine, err := agent.Recognize(command, environ, config)
+	if err == nil && !slices.Equal(engine.Command, command) {
+		log.Print("the engine was started with its metrics off; `warpsight run` would switch them on")
+	}
+	return engine.Config, err
 }
 
 // whileAlive returns a context that also ends when the process does.

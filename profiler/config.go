@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/warpsight/warpsight/agent"
 	"github.com/warpsight/warpsight/cupti"
 	"github.com/warpsight/warpsight/profiler/internal/report"
 	"github.com/warpsight/warpsight/profiler/internal/runtags"
@@ -32,6 +33,7 @@ type Config struct {
 
 	CUPTI cupti.Options
 	EBPF  EBPF
+	Agent agent.Config
 }
 
 // job refuses what can be known to be wrong beforehand, and returns what needs no workload yet.

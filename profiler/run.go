@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/warpsight/warpsight/agent"
 	"github.com/warpsight/warpsight/bpf"
 	"github.com/warpsight/warpsight/cupti"
 	"github.com/warpsight/warpsight/profiler/internal/endpoint"
@@ -52,6 +53,10 @@ func run(ctx context.Context, config Config, command []string) (syscall.WaitStat
 	if err != nil {
 		return 0, err
 	}
+	engine, err := agent.Recognize(command, l.workload.Environ, config.Agent)
+	if err != nil {
+		return 0, err
+	}
 	listener, err := config.listen(ctx)
 	if err != nil && !endpoint.Busy(err) {
 		return 0, err
@@ -63,6 +68,7 @@ func run(ctx context.Context, config Config, command []string) (syscall.WaitStat
 	defer injection.Close()
 
 	// From here on nothing of ours keeps the workload from starting.
+	l.addEngine(engine)
 	l.addCUPTI(injection)
 	l.addProbes()
 	l.addConsole()
@@ -85,12 +91,19 @@ func newLaunch(config Config, command []string) (*launch, error) {
 		return nil, err
 	}
 	l := &launch{log: newLog()}
-	l.workload = supervisor.Options{Command: command, Environ: workloadEnviron(), DirectConsole: config.DirectConsole}
+	l.workload = supervisor.Options{Environ: workloadEnviron(), DirectConsole: config.DirectConsole}
 	l.sidecar = sidecar.Options{Job: job, Files: sidecar.Files{}, Flush: config.unfinished() != "", Log: l.log}
-	if config.Debug {
+	if config.Debug || len(config.Agent.Routers) > 0 { // the agent tells when it loses an engine or a router
 		l.sidecar.Stderr = os.Stderr
 	}
 	return l, nil
+}
+
+func (l *launch) addEngine(engine agent.Launch) {
+	l.workload.Command, l.sidecar.Job.Engine = engine.Command, engine.Config
+	for _, notice := range engine.Notices {
+		l.log.Print(notice)
+	}
 }
 
 func (l *launch) addCUPTI(injection *cupti.Injection) {
@@ -150,6 +163,8 @@ func (c Config) unfinished() string {
 		return fmt.Sprintf("the report %q was not written", c.Report)
 	case c.CUPTI.Record != "":
 		return fmt.Sprintf("the recording %q may lack its end", c.CUPTI.Record)
+	case len(c.Agent.Routers) > 0:
+		return "the routers may not know that this replica has left"
 	}
 	return ""
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/warpsight/warpsight/agent"
 	"github.com/warpsight/warpsight/internal/wire"
-	"github.com/warpsight/warpsight/signals"
+	"github.com/warpsight/warpsight/profiler"
 )
 
 func agentCommand() *cli.Command {
@@ -36,17 +36,11 @@ func agentCommand() *cli.Command {
 			if len(config.Routers) == 0 || c.Args().Present() {
 				return usageError(c, errors.New("agent takes --router URL, and no argument"), false)
 			}
-			launch, err := agent.Recognize(nil, nil, config)
-			if err != nil {
-				return cli.Exit(err, 2)
-			}
 			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
 			context.AfterFunc(ctx, stop)   // a second signal does not wait for the drain
 			signal.Ignore(syscall.SIGPIPE) // or the end of a log reader would be the agent's
-			store := signals.NewStore(signals.Config{})
-			collector := agent.NewCollector(launch.Config, store, nil)
-			return collector.Run(ctx, store.Sink(collector.Name()))
+			return profiler.RunAgent(ctx, config)
 		},
 	}
 }

@@ -21,11 +21,12 @@ func attachCommand() *cli.Command {
 		settings{{flag: "pid", usage: "watch the process `N` and its descendants", parse: number(&pid, 1, math.MaxInt32, 1)}},
 		servingSettings(&config),
 		ebpfSettings(&config.EBPF),
+		agentSettings(&config.Agent),
 	)
 	return &cli.Command{
 		Name:  "attach",
 		Usage: "watch a process that is already running, without CUPTI or its console",
-		Flags: all.flags(),
+		Flags: repeatable(all.flags()),
 		Action: func(c *cli.Context) error {
 			if err := all.read(c); err != nil {
 				return err

@@ -17,12 +17,13 @@ func runCommand() *cli.Command {
 		cuptiSettings(&config.CUPTI),
 		ebpfSettings(&config.EBPF),
 		launcherSettings(&config),
+		agentSettings(&config.Agent),
 	)
 	return &cli.Command{
 		Name:      "run",
 		Usage:     "run a command, profile it, and serve /signals and /metrics",
 		ArgsUsage: "[--] COMMAND [ARGUMENT...]",
-		Flags:     all.flags(),
+		Flags:     repeatable(all.flags()),
 		Action: func(c *cli.Context) error {
 			if err := all.read(c); err != nil {
 				return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 
+	"github.com/warpsight/warpsight/agent"
 	"github.com/warpsight/warpsight/bpf"
 	"github.com/warpsight/warpsight/cupti"
 	"github.com/warpsight/warpsight/profiler/internal/console"
@@ -29,6 +30,7 @@ type Job struct {
 	// CUPTI is nil for a workload that we did not start.
 	CUPTI      cupti.Plan
 	EBPF       bpf.Options
+	Engine     agent.Config
 	ProbeToken string
 }
 
@@ -56,6 +58,7 @@ func collectors(job Job, files Files, store *signals.Store, leaving <-chan struc
 		bpf.NewCollector(job.EBPF),
 		nvml.NewCollector(nvml.Options{Root: job.Workload}),
 		process.NewCollector(process.Options{Root: job.Workload}),
+		agent.NewCollector(job.Engine, store, leaving),
 		only(files[Stdout] != nil, notOurs+", with --console on", console.NewCollector(console.Options{
 			Root: job.Workload, Stdout: files[Stdout], Stderr: files[Stderr], Dropped: tap.Counter(files[Dropped]),
 		})),

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/warpsight/warpsight/signals"
@@ -49,6 +50,17 @@ func (m member) run(ctx context.Context, collector signals.Collector) {
 	}()
 	if err := collector.Run(ctx, m.sink); err != nil && !errors.Is(err, ctx.Err()) {
 		m.sink.SetState(signals.Unavailable, err.Error())
+	}
+}
+
+// await returns when ctx ends, or with the reason for which the named collector ended before that.
+func (c *crew) await(ctx context.Context, name string) error {
+	i := slices.IndexFunc(c.members, func(m member) bool { return m.name == name })
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-c.members[i].done:
+		return errors.New(c.store.Snapshot().Collector(name).Reason)
 	}
 }
 
