@@ -1,0 +1,9 @@
+// Package fleet is the registry of replicas, and hands out their slots.
+//
+// Agents feed it through [Fleet.Push] and [Fleet.Farewell]. A request carries a [Search] through
+// [Fleet.Acquire], holds the [Slot] that it gets to its last byte, and gives it back with what it
+// saw. One lock covers everything and is never held over I/O, so choosing a replica and taking its
+// slot are one act.
+//
+// The package knows nothing of routes, bodies or Prometheus.
+package fleet

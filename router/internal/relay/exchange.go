@@ -1,0 +1,171 @@
+package relay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/warpsight/warpsight/router/internal/fleet"
+	"github.com/warpsight/warpsight/router/internal/meter"
+	"github.com/warpsight/warpsight/router/internal/refusal"
+)
+
+// statusCallerLeft is nginx's, for a caller who left before there was a status to send.
+const statusCallerLeft = 499
+
+// A phase is how far a request has come.
+type phase string
+
+const (
+	checking   phase = "checking"
+	queued     phase = "queued"
+	dispatched phase = "dispatched"
+	streaming  phase = "streaming"
+)
+
+// An outcome is how an attempt ended, and with the last attempt, the request.
+type outcome string
+
+const (
+	served       outcome = "success"
+	rejected     outcome = "rejected" // by the router, or by the engine as the caller's error
+	failed       outcome = "error"
+	timedOut     outcome = "timeout"
+	cancelled    outcome = "cancelled" // by the router's end
+	disconnected outcome = "disconnected"
+)
+
+// An exchange is one request, from its first byte to the last of its reply.
+type exchange struct {
+	relay  *Relay
+	w      http.ResponseWriter
+	r      *http.Request
+	route  *Route
+	client string
+
+	body         []byte // dropped once the reply starts, when no retry can need it
+	charged      int64  // to the budget, for body
+	requestBytes int
+	request      meter.Request
+
+	phase    phase
+	begun    time.Time // when the upload ended
+	search   fleet.Search
+	selected time.Duration // spent in finding replicas, the queue included
+	attempts []*attempt
+
+	outcome outcome
+	refusal *refusal.Error // what the router has to say, if anything
+	status  int            // sent to the caller; 0 until the reply starts
+	stream  eventStream
+}
+
+func (x *exchange) enter(p phase) { x.phase = p }
+
+func (x *exchange) run() {
+	x.enter(checking)
+	if x.refusal = x.read(); x.refusal != nil {
+		x.outcome = rejected
+		return
+	}
+	x.search = fleet.Search{
+		Model: x.request.Model, Capability: x.route.Capability, Tenant: cmp.Or(x.client, "default"),
+		OnQueue: func() { x.enter(queued) },
+	}
+	for {
+		slot := x.acquire()
+		if slot == nil || !x.try(slot) {
+			return
+		}
+	}
+}
+
+func (x *exchange) read() *refusal.Error {
+	refused := x.readBody()
+	x.begun, x.requestBytes = time.Now(), len(x.body)
+	if refused != nil {
+		return refused
+	}
+	var err error
+	if kind := x.r.Header.Get("Content-Type"); x.route.Multipart && strings.HasPrefix(strings.ToLower(kind), "multipart/") {
+		err = x.request.ScanMultipart(kind, x.body)
+	} else {
+		err = x.request.Scan(x.body)
+	}
+	if err != nil {
+		return refusal.Invalid.New("%v", err)
+	}
+	return nil
+}
+
+// acquire returns nil if the request is over.
+func (x *exchange) acquire() *fleet.Slot {
+	begun := time.Now()
+	slot, err := x.relay.fleet.Acquire(x.r.Context(), &x.search)
+	x.selected += time.Since(begun)
+	if err == nil {
+		return slot
+	}
+	refused, ok := errors.AsType[*refusal.Error](err)
+	switch {
+	case !ok:
+		x.outcome, x.refusal = x.interruption()
+	case len(x.attempts) > 0:
+		x.outcome, x.refusal = failed, refused.New("%s; on the last try, %s", refused.Message, x.attempts[len(x.attempts)-1].problem)
+	default:
+		x.outcome, x.refusal = rejected, refused
+	}
+	return nil
+}
+
+// interruption says why the request's context has ended.
+func (x *exchange) interruption() (outcome, *refusal.Error) {
+	if errors.Is(context.Cause(x.r.Context()), ErrStopping) {
+		return cancelled, refusal.Stopping.New("the router stopped before the request was done")
+	}
+	return disconnected, nil
+}
+
+// deadline returns the end of a wait that begins at now, or that of the request if it is sooner.
+func (x *exchange) deadline(now time.Time, wait time.Duration) time.Time {
+	return now.Add(min(wait, x.remaining(now)))
+}
+
+func (x *exchange) remaining(now time.Time) time.Duration {
+	return x.relay.options.RequestTimeout - now.Sub(x.begun)
+}
+
+// finalStatus is the status that the caller has been sent, or is about to be.
+func (x *exchange) finalStatus() int {
+	switch {
+	case x.status != 0:
+		return x.status
+	case x.refusal != nil:
+		return x.refusal.Status
+	default:
+		return statusCallerLeft
+	}
+}
+
+// finish is where every request ends. It tells the caller what is left to tell.
+func (x *exchange) finish() {
+	x.dropBody()
+	if x.status != 0 && x.refusal == nil && x.outcome != disconnected {
+		return
+	}
+	x.allowWrite(time.Now().Add(farewellTimeout))
+	switch {
+	case x.status == 0 && x.refusal != nil:
+		x.refusal.Write(x.w)
+	case x.status == 0:
+		x.w.WriteHeader(statusCallerLeft)
+		panic(http.ErrAbortHandler)
+	case x.stream.open && x.refusal != nil:
+		x.stream.endWith(x.w, x.refusal)
+	default:
+		panic(http.ErrAbortHandler) // hangs up, so that a part of a body cannot pass for the whole
+	}
+}

@@ -1,0 +1,112 @@
+package router
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/warpsight/warpsight/router/internal/access"
+	"github.com/warpsight/warpsight/router/internal/admin"
+	"github.com/warpsight/warpsight/router/internal/fleet"
+	"github.com/warpsight/warpsight/router/internal/metrics"
+	"github.com/warpsight/warpsight/router/internal/relay"
+)
+
+// Run serves until ctx ends, lets the requests in flight finish, and returns nil. If anything in
+// config is wrong, it returns an error before it has served a request.
+func Run(ctx context.Context, config Config) error {
+	rt, err := newRouter(config.withDefaults())
+	if err != nil {
+		return err
+	}
+	listeners, err := rt.listen()
+	if err != nil {
+		return err
+	}
+	// The fleet is kept up through the drain, for the requests that still wait in its queues.
+	upkeep, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var owned sync.WaitGroup
+	defer owned.Wait()
+	defer stop()
+	owned.Go(func() { rt.fleet.Run(upkeep) })
+	owned.Go(func() { rt.reloadOn(upkeep, config.Reload) })
+	return rt.serve(ctx, listeners)
+}
+
+type router struct {
+	config                           Config
+	clientKeys, adminKeys, agentKeys *access.Keyring
+	certificate                      atomic.Pointer[tls.Certificate]
+
+	fleet   *fleet.Fleet
+	relay   *relay.Relay
+	admin   *admin.Admin
+	metrics *metrics.Metrics
+}
+
+func newRouter(c Config) (*router, error) {
+	rt := &router{
+		config:     c,
+		clientKeys: access.NewKeyring("client", c.ClientKeys.List, c.ClientKeys.File),
+		adminKeys:  access.NewKeyring("admin", c.AdminKeys.List, c.AdminKeys.File),
+		agentKeys:  access.NewKeyring("agent", c.AgentKeys.List, c.AgentKeys.File),
+		admin:      &admin.Admin{Log: c.Log, PolicyFile: c.PolicyFile, PolicyDir: c.PolicyModelDir},
+	}
+	if err := rt.loadSecrets(); err != nil {
+		return nil, err
+	}
+	policies, err := rt.admin.LoadPolicies()
+	if err != nil {
+		return nil, err
+	}
+	rt.fleet = fleet.New(policies, fleet.Options{
+		MaxTries: c.MaxTries, QueueDepth: c.QueueDepth, AdmissionTimeout: min(c.AdmissionTimeout, c.RequestTimeout),
+		UnhealthyAfter: c.UnhealthyAfter, RemoveAfter: c.RemoveAfter, Log: c.Log,
+	})
+	rt.relay = relay.New(rt.fleet, relay.Options{
+		StartupTimeout: c.StartupTimeout, IdleTimeout: c.IdleTimeout, RequestTimeout: c.RequestTimeout,
+		BodyMemory: c.BodyMemory, Log: c.Log,
+	})
+	rt.metrics = metrics.New(rt.fleet, rt.relay)
+	rt.admin.Fleet, rt.admin.Reloaded = rt.fleet, rt.metrics.Reloaded
+	return rt, nil
+}
+
+// loadSecrets reads the keys and the certificate. Whichever fails stays as it was.
+func (rt *router) loadSecrets() error {
+	return errors.Join(rt.clientKeys.Load(), rt.adminKeys.Load(), rt.agentKeys.Load(), rt.loadCertificate())
+}
+
+func (rt *router) loadCertificate() error {
+	certFile, keyFile := rt.config.TLSCertFile, rt.config.TLSKeyFile
+	if certFile == "" && keyFile == "" {
+		return nil
+	}
+	if certFile == "" || keyFile == "" {
+		return errors.New("TLS needs both --tls-cert and --tls-key")
+	}
+	certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+	if err != nil {
+		return fmt.Errorf("TLS certificate %s with key %s: %w", certFile, keyFile, err)
+	}
+	rt.certificate.Store(&certificate)
+	return nil
+}
+
+func (rt *router) reloadOn(ctx context.Context, signals <-chan os.Signal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			if err := rt.loadSecrets(); err != nil {
+				rt.config.Log.Error("keys or certificate refused; the old ones stay", "cause", err)
+			}
+			rt.admin.ReloadPolicies()
+		}
+	}
+}
