@@ -2,9 +2,23 @@ package probes
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
+	"slices"
+	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/warpsight/warpsight/internal/handoff"
 	"github.com/warpsight/warpsight/signals"
+)
+
+const (
+	interval   = time.Second
+	maxSources = 1024
+
+	lostRefused = "probe_process_refused"
 )
 
 type collector struct {
@@ -19,7 +33,129 @@ func NewCollector(channel *os.File, token string) signals.Collector {
 
 func (collector) Name() string { return "probes" }
 
-func (collector) Run(ctx context.Context, _ *signals.Sink) error {
-	<-ctx.Done()
+func (c collector) Run(ctx context.Context, sink *signals.Sink) error {
+	s, err := newSession(c.channel, c.token, sink)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	bell, err := newBell(ctx, s.channel)
+	if err != nil {
+		return err
+	}
+	defer bell.close()
+	for ctx.Err() == nil {
+		if len(s.sources) == 0 && s.lobby.Empty() {
+			bell.wait()
+		}
+		s.poll()
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+		}
+	}
+	s.poll()
 	return nil
+}
+
+// A session is the state of one run of the collector.
+type session struct {
+	channel int
+	token   string
+	sink    *signals.Sink
+	lobby   *handoff.Lobby
+	ledger  ledger
+	sources []source
+	state   signals.State
+}
+
+type source struct {
+	*file
+	*registry
+}
+
+func newSession(channel *os.File, token string, sink *signals.Sink) (s *session, err error) {
+	s = &session{channel: int(channel.Fd()), token: token, sink: sink, ledger: ledger{levels: map[string]*level{}}}
+	if s.lobby, err = handoff.NewLobby(channel, token, s.admit, s.refuse); err != nil {
+		return nil, err
+	}
+	s.setState(signals.Waiting, "no process has registered a probe; include warpsight/probe.h to add some")
+	if wasUsed(s.channel) {
+		findFiles(func(fd, pid int) { _ = s.add(fd, pid) }) // those of other runs are refused
+	}
+	return s, nil
+}
+
+// poll admits new processes, reads every probe and lets go of memory that has been abandoned.
+func (s *session) poll() {
+	s.lobby.Poll(time.Now())
+	s.sweep()
+}
+
+func (s *session) sweep() {
+	s.sources = slices.DeleteFunc(s.sources, func(from source) bool {
+		abandoned := from.abandoned() // asked first, so that the reading below is sure to be the last
+		from.publish(s.sink)
+		if abandoned {
+			from.release()
+			from.close()
+		}
+		return abandoned
+	})
+}
+
+func (s *session) admit(guest handoff.Guest) error {
+	markUsed(s.channel)
+	if len(s.sources) == maxSources && slices.ContainsFunc(s.sources, source.abandoned) {
+		s.sweep()
+	}
+	if err := s.add(guest.Descriptor, guest.PID); err != nil {
+		return fmt.Errorf("process %d: %w", guest.PID, err)
+	}
+	_ = unix.Close(guest.Connection)
+	return nil
+}
+
+func (s *session) add(fd, pid int) error {
+	if len(s.sources) == maxSources {
+		return fmt.Errorf("%d programs and libraries have probes already", maxSources)
+	}
+	f, err := openFile(fd)
+	if err != nil {
+		return err
+	}
+	r, err := newRegistry(f.memory, s.token, pid, &s.ledger)
+	if err != nil || slices.ContainsFunc(s.sources, func(old source) bool { return old.inode == f.inode }) {
+		f.close()
+		return err
+	}
+	s.sources = append(s.sources, source{f, r})
+	if s.state == signals.Waiting {
+		s.setState(signals.OK, "")
+	}
+	return nil
+}
+
+func (s *session) refuse(err error) {
+	s.sink.Lost(lostRefused, 1)
+	switch {
+	case errors.Is(err, handoff.ErrStranger): // anyone can connect, which must not change our state
+	case errors.Is(err, handoff.ErrEmptyHanded):
+		s.setState(signals.Degraded, "a process could not share memory for its probes; "+
+			"it needs Linux 4.14, memfd_create, and limits that allow a file and a mapping of 16 MiB")
+	default:
+		s.setState(signals.Degraded, "some probes are not read: "+err.Error())
+	}
+}
+
+func (s *session) setState(state signals.State, reason string) {
+	s.state = state
+	s.sink.SetState(state, reason)
+}
+
+func (s *session) close() {
+	s.lobby.Close()
+	for _, from := range s.sources {
+		from.close()
+	}
 }
