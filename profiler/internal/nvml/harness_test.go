@@ -36,9 +36,9 @@ type harness struct {
 }
 
 // workload starts a process that only has an environment.
-func workload(t *testing.T, env ...string) int {
+func workload(t *testing.T, variable string) int {
 	cmd := exec.Command("sleep", "600")
-	cmd.Env = append(env, "NOT=empty")
+	cmd.Env = []string{variable}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -33,7 +33,7 @@ func (f *files) read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	defer unix.Close(fd)
+	defer func() { _ = unix.Close(fd) }() // only read
 	size := 0
 	for size < maxFile {
 		n, err := unix.Read(fd, f.buffer[size:])

@@ -76,9 +76,9 @@ func (f *fixture) process(p proc) {
 	f.write(dir+"/task/"+dir+"/children", "%s", p.children)
 }
 
-// thread has run for ms, waited a tenth of that, and been switched out once a millisecond.
-func (f *fixture) thread(pid, tid int, name string, ms int) {
-	dir := fmt.Sprintf("%d/task/%d/", pid, tid)
+// thread gives process 10 a thread that has run ms times for a millisecond, and waited a tenth as long.
+func (f *fixture) thread(tid int, name string, ms int) {
+	dir := fmt.Sprintf("10/task/%d/", tid)
 	f.write(dir+"schedstat", "%d %d %d\n", ms*1e6, ms*1e5, ms)
 	f.write(dir+"status", "Name:\t%s\nvoluntary_ctxt_switches:\t%d\nnonvoluntary_ctxt_switches:\t1\n", name, ms)
 }
@@ -118,9 +118,9 @@ func expect(t testing.TB, d *signals.Document, pid int, want map[string]float64)
 	}
 }
 
-func frameValues(d *signals.Document, profile string) map[string]uint64 {
+func cpuByFrame(d *signals.Document) map[string]uint64 {
 	values := map[string]uint64{}
-	for _, frame := range d.Frames(profile, nil) {
+	for _, frame := range d.Frames(cpuProfile, nil) {
 		values[frame.Name] = frame.Value
 	}
 	return values

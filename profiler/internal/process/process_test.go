@@ -109,7 +109,7 @@ func TestKernelWithoutChildrenOrSchedstat(t *testing.T) {
 	d := f.after(time.Second)
 	expect(t, d, 5, map[string]float64{"process_threads": 1})
 	expect(t, d, 12, map[string]float64{"process_threads": absent})
-	if got := frameValues(d, cpuProfile); got["py/main"] != 40e6 || len(d.Select(waitProfile, nil)) > 0 {
+	if got := cpuByFrame(d); got["py/main"] != 40e6 || len(d.Select(waitProfile, nil)) > 0 {
 		t.Errorf("CPU time is %v, and waiting %v", got, d.Select(waitProfile, nil))
 	}
 	f.after(scanInterval)
@@ -120,20 +120,20 @@ func TestThreadTotalsNeverFall(t *testing.T) {
 	f := newFixture(t)
 	f.process(proc{pid: 10, name: "py"})
 	for tid, name := range map[int]string{10: "py", 11: "py", 12: "nccl", 13: "nccl"} {
-		f.thread(10, tid, name, 10)
+		f.thread(tid, name, 10)
 	}
 	f.start(10)
 	f.process(proc{pid: 10, name: "core"})
-	f.thread(10, 10, "core", 15)
-	f.thread(10, 11, "py", 12)
-	f.thread(10, 12, "new", 1) // the tid was reused
+	f.thread(10, "core", 15)
+	f.thread(11, "py", 12)
+	f.thread(12, "new", 1) // the tid was reused
 	f.remove("10/task/13")
 	f.write("10/task/11/children", "20")
 	f.process(proc{pid: 20, parent: 10})
 	f.after(time.Second)
 	d := f.after(time.Second)
 	want := map[string]uint64{"py/main": 10e6, "core/main": 5e6, "py/11": 12e6, "nccl": 20e6, "new": 1e6}
-	if got := frameValues(d, cpuProfile); !maps.Equal(got, want) {
+	if got := cpuByFrame(d); !maps.Equal(got, want) {
 		t.Errorf("CPU time is %v, want %v", got, want)
 	}
 	if got := d.Frames(waitProfile, nil)[0]; got.Name != "nccl" || got.Value != 2e6 || got.Samples != 20 {
@@ -151,15 +151,15 @@ func TestManyThreadsAreBoundedAndReadSeldom(t *testing.T) {
 		if i > 40 {
 			name = fmt.Sprint("pool-", i)
 		}
-		f.thread(10, 10+i, name, 1)
+		f.thread(10+i, name, 1)
 	}
-	got := frameValues(f.start(10), cpuProfile)
+	got := cpuByFrame(f.start(10))
 	if len(got) != maxFrames+1 || got["py"] != 8e6 || got["other"] != 44e6 {
 		t.Errorf("%d frames, py has %d and other %d", len(got), got["py"], got["other"])
 	}
-	f.thread(10, 10, "py", 2)
+	f.thread(10, "py", 2)
 	for _, want := range []uint64{1e6, 2e6} {
-		if got := frameValues(f.after(3*time.Second), cpuProfile)["py/main"]; got != want {
+		if got := cpuByFrame(f.after(3 * time.Second))["py/main"]; got != want {
 			t.Errorf("the main thread has %d, want %d", got, want)
 		}
 	}
@@ -208,7 +208,7 @@ func TestCancellingTakesALastSample(t *testing.T) {
 		go func() { done <- collector{10, f.dir}.Run(ctx, f.store.Sink("process")) }()
 		synctest.Wait()
 		f.process(proc{pid: 10, name: "py", threads: 5000, user: 7})
-		f.thread(10, 10, "py", 70)
+		f.thread(10, "py", 70)
 		cancel()
 		if err := <-done; err != nil {
 			t.Fatal(err)
