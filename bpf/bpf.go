@@ -1,11 +1,15 @@
 package bpf
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
 
+	"github.com/warpsight/warpsight/bpf/internal/trial"
 	"github.com/warpsight/warpsight/signals"
 )
+
+const defaultDuty = 0.1
 
 // Options say what to watch.
 type Options struct {
@@ -13,29 +17,51 @@ type Options struct {
 	Root int
 	// Off makes a collector that only reports that it is off.
 	Off bool
-	// Duty is the share of the time for which launches and copies are probed; 0 means 0.1.
+	// Duty is the share of the time for which launches and copies are probed, up to 1; 0 means 0.1.
 	Duty float64
-	// Sched adds run-queue latency and off-CPU time.
+	// Sched adds run-queue latency and off-CPU time. Every context switch on the host pays for it.
 	Sched bool
 }
 
-// A Feature is something that the collector needs of the host. Err is nil if it is there.
-type Feature struct {
-	Name string
-	Err  error
-}
-
-// Child runs this package's child roles and exits, if this process was started in one.
-func Child() {}
-
-// Check tries each feature on this host.
-func Check(context.Context) []Feature { return []Feature{{"programs", errors.ErrUnsupported}} }
+// Child runs this package's child role and exits, if this process was started in it. A program
+// that uses the package calls it first in main.
+func Child() { trial.Child() }
 
 // NewCollector returns the collector named "ebpf".
-func NewCollector(options Options) signals.Collector { return collector{options} }
+func NewCollector(options Options) signals.Collector {
+	options.Duty = cmp.Or(options.Duty, defaultDuty)
+	return collector{options, trial.Run}
+}
 
-type collector struct{ Options }
+type collector struct {
+	Options
+	try tryFunc
+}
 
 func (collector) Name() string { return "ebpf" }
 
-func (collector) Run(context.Context, *signals.Sink) error { return errors.ErrUnsupported }
+func (c collector) Run(ctx context.Context, sink *signals.Sink) error {
+	if c.Off {
+		sink.SetState(signals.Off, "turned off by --ebpf off")
+		return nil
+	}
+	if !(c.Duty > 0 && c.Duty <= 1) {
+		return fmt.Errorf("the duty is %v; it must be above 0 and at most 1", c.Duty)
+	}
+	host, err := examine(ctx, c.try)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		return err
+	}
+	if host.noProbes != nil && !c.Sched {
+		return host.noProbes
+	}
+	programs, err := load(host.kind, c.Sched)
+	if err != nil {
+		return err
+	}
+	defer programs.Close()
+	return newWatcher(c.Options, host, programs, sink).run(ctx)
+}

@@ -1,0 +1,33 @@
+package kernel
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// OpenWindow has the sampled calls of a process counted from now on, for the given time.
+func (p *Programs) OpenWindow(pid int, length time.Duration) error {
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &now); err != nil {
+		return err
+	}
+	until := time.Duration(now.Nano()) - p.clockOffset + length
+	return p.loaded.Maps[bpfMapWindows].Put(uint32(pid), bpfWindow{Until: uint64(until)})
+}
+
+// ForgetWindow frees the window of a process, if it has one.
+func (p *Programs) ForgetWindow(pid int) {
+	_ = p.loaded.Maps[bpfMapWindows].Delete(uint32(pid)) // most have none
+}
+
+// clockOffset is how far our clock is ahead of the programs'. They differ in a time namespace, as
+// after a container was restored from a checkpoint.
+func clockOffset() time.Duration {
+	var seconds, nanoseconds int64
+	offsets, _ := os.ReadFile("/proc/self/timens_offsets") // absent without time namespaces
+	_, _ = fmt.Sscanf(string(offsets), "monotonic %d %d", &seconds, &nanoseconds)
+	return time.Duration(seconds*1e9 + nanoseconds)
+}

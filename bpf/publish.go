@@ -1,0 +1,151 @@
+package bpf
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/warpsight/warpsight/bpf/internal/kernel"
+	"github.com/warpsight/warpsight/bpf/internal/libcuda"
+	"github.com/warpsight/warpsight/signals"
+)
+
+// The scheduler's series are for every process, so a workload that keeps starting them could fill
+// the store. Past these numbers of pids with series, further ones add up under "other". Processes
+// that ended within their first round get the smaller share, which leaves room for real workers.
+const (
+	maxPIDs      = 256
+	maxBriefPIDs = 64
+	seriesLife   = 10 * time.Minute
+)
+
+// A publisher turns what the programs counted into series.
+type publisher struct {
+	sink     *signals.Sink
+	sampling bool
+	alive    func(pid int) bool
+
+	written map[int]time.Time // when the scheduler's series of each pid were last written
+	threads []kernel.OffCPU   // this round's
+	names   map[int]*threadNames
+}
+
+func newPublisher(sink *signals.Sink, sampling bool, alive func(int) bool) *publisher {
+	return &publisher{sink: sink, sampling: sampling, alive: alive, written: map[int]time.Time{}, names: map[int]*threadNames{}}
+}
+
+func (p *publisher) timing(t *kernel.Timing) {
+	if t.Topic == kernel.RunQueue {
+		p.sink.AddHistogram("process_runqueue_latency_nanoseconds", signals.Tags{"process.pid": p.boundedPID(t.PID)}, &t.Durations)
+		return
+	}
+	api, pid, coverage := libcuda.APIs[t.Topic], strconv.Itoa(t.PID), "exact"
+	if p.sampling && api.Class == libcuda.Hot {
+		coverage = "sampled"
+	}
+	tags := signals.Tags{"process.pid": pid, "coverage": coverage, "api": api.Name}
+	if t.Timed {
+		var frames []signals.Frame
+		if calls := t.Durations.Count(); calls > 0 {
+			frames = append(frames, signals.Frame{Name: api.Name, Value: t.Nanoseconds, Samples: calls, Labels: signals.Tags{"api": api.Name}})
+		}
+		p.sink.AddProfile("cuda_api_nanoseconds", signals.Tags{"process.pid": pid, "coverage": coverage}, frames)
+		p.sink.AddHistogram("cuda_api_duration_nanoseconds", tags, &t.Durations)
+	}
+	if t.Counted {
+		p.sink.AddCounter("cuda_api_untimed_calls", tags, t.Untimed)
+	}
+	if api.SizeArgument != 0 {
+		p.sink.AddCounter("cuda_api_memcpy_bytes", signals.Tags{"process.pid": pid, "coverage": coverage, "kind": api.Direction}, t.Bytes)
+	}
+}
+
+func (p *publisher) share(pid int, share float64) {
+	p.sink.SetGauge("cuda_api_sampled_share", signals.Tags{"process.pid": strconv.Itoa(pid)}, share)
+}
+
+func (p *publisher) losses(l kernel.Losses) {
+	p.sink.Lost("ebpf_ring_full", l.Events)
+	p.sink.Lost("ebpf_thread_unmarked", l.Threads)
+	p.sink.Lost("ebpf_table_full", l.Entries)
+	p.sink.Lost("ebpf_call_cut", l.Calls)
+}
+
+func (p *publisher) offCPU(thread kernel.OffCPU) { p.threads = append(p.threads, thread) }
+
+// flush ends a round.
+func (p *publisher) flush() {
+	for _, thread := range p.threads { // the main threads first, as others are named after them
+		if p.names[thread.PID] == nil {
+			p.names[thread.PID] = &threadNames{}
+		}
+		if thread.TID == thread.PID {
+			p.names[thread.PID].main = thread.Name
+		}
+	}
+	type series struct{ pid, reason string }
+	profiles := map[series][]signals.Frame{}
+	for _, thread := range p.threads {
+		pid, name := p.boundedPID(thread.PID), p.names[thread.PID].frame(thread)
+		for i, reason := range kernel.Reasons {
+			key := series{pid, reason}
+			frames := profiles[key]
+			if thread.Times[i]+thread.Nanoseconds[i] > 0 {
+				frames = append(frames, signals.Frame{Name: name, Value: thread.Nanoseconds[i], Samples: thread.Times[i]})
+			}
+			profiles[key] = frames
+		}
+	}
+	for key, frames := range profiles {
+		p.sink.AddProfile("process_offcpu_nanoseconds", signals.Tags{"process.pid": key.pid, "reason": key.reason}, frames)
+	}
+	p.threads = p.threads[:0]
+
+	for pid := range p.names {
+		if !p.alive(pid) {
+			delete(p.names, pid)
+		}
+	}
+	for pid, last := range p.written {
+		if time.Since(last) > seriesLife {
+			delete(p.written, pid)
+		}
+	}
+}
+
+func (p *publisher) boundedPID(pid int) string {
+	limit := maxPIDs
+	if !p.alive(pid) {
+		limit = maxBriefPIDs
+	}
+	if _, known := p.written[pid]; !known && len(p.written) >= limit {
+		return "other"
+	}
+	p.written[pid] = time.Now()
+	return strconv.Itoa(pid)
+}
+
+// maxNumbered is how many threads of a process are told apart by their id.
+const maxNumbered = 32
+
+// threadNames names the frames of one process's threads.
+type threadNames struct {
+	main     string
+	numbered []int
+}
+
+// frame returns a thread's own name. One that only has the main thread's gets its id too.
+func (n *threadNames) frame(thread kernel.OffCPU) string {
+	switch {
+	case thread.TID == thread.PID:
+		return thread.Name + "/main"
+	case thread.Name != n.main:
+		return thread.Name
+	case slices.Contains(n.numbered, thread.TID):
+	case len(n.numbered) < maxNumbered:
+		n.numbered = append(n.numbered, thread.TID)
+	default:
+		return thread.Name
+	}
+	return thread.Name + "/" + strconv.Itoa(thread.TID)
+}
