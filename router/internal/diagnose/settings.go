@@ -1,0 +1,166 @@
+package diagnose
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/warpsight/warpsight/router/internal/textfile"
+)
+
+const (
+	maxFileBytes   = 32 << 10
+	defaultAuthEnv = "ANVIL_ROUTER_TOKEN"
+	defaultTimeout = 5 * time.Second
+	maxTimeout     = 30 * time.Second
+
+	badSettings = "router_diagnostics_config_invalid"
+)
+
+type settings struct {
+	routerURL, authEnv, credentialFile string
+	timeout                            time.Duration
+}
+
+// variable reads ANVIL_NAME, unless WARPSIGHT_NAME is set. Any other name has one spelling.
+func variable(name string, lookup func(string) string) string {
+	if suffix, ok := strings.CutPrefix(name, "ANVIL_"); ok {
+		return cmp.Or(lookup("WARPSIGHT_"+suffix), lookup(name))
+	}
+	return lookup(name)
+}
+
+// resolve takes each setting from the options, else the environment, else the file.
+func resolve(o Options) (settings, error) {
+	path := o.Config
+	if path == "" {
+		home := cmp.Or(variable("ANVIL_SERVING_HOME", os.Getenv), "~/.anvil-serving")
+		path = filepath.Join(expandHome(home), "router-diagnostics.toml")
+	}
+	s, err := readSettings(path)
+	if err != nil && (o.Config != "" || !errors.Is(err, fs.ErrNotExist)) {
+		return s, fail(badSettings, "%v", err)
+	}
+	s.routerURL = cmp.Or(o.RouterURL, variable("ANVIL_ROUTER_URL", os.Getenv), s.routerURL)
+	s.authEnv = cmp.Or(o.AuthEnv, s.authEnv, defaultAuthEnv)
+	s.timeout = cmp.Or(o.Timeout, s.timeout, defaultTimeout)
+	if strings.ContainsFunc(s.authEnv, func(c rune) bool { return !isNameRune(c) }) {
+		return s, fail(badSettings, "--auth-env and auth_env take the name of a variable, never the key itself")
+	}
+	if s.timeout < 0 || s.timeout > maxTimeout {
+		return s, fail(badSettings, "the timeout %v", errTimeout)
+	}
+	return s, nil
+}
+
+func isNameRune(c rune) bool {
+	return c == '_' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+}
+
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return filepath.Join(home, path[2:])
+	}
+	return path
+}
+
+func readText(path string) (string, error) {
+	data, err := textfile.Read(path, maxFileBytes)
+	if err != nil {
+		return "", err
+	}
+	if data, err = textfile.Clean(data); err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return string(data), nil
+}
+
+func readSettings(path string) (s settings, err error) {
+	text, err := readText(path)
+	if err != nil {
+		return s, err
+	}
+	var values map[string]any
+	if _, err := toml.Decode(text, &values); err != nil {
+		// The library's message quotes the file, where someone may have pasted a key.
+		syntax, _ := errors.AsType[toml.ParseError](err)
+		return s, fmt.Errorf(`%s:%d: not valid TOML; write each key once, as in key = "value"`, path, syntax.Position.Line)
+	}
+	texts := map[string]*string{"router_url": &s.routerURL, "auth_env": &s.authEnv, "credential_env_file": &s.credentialFile}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		switch text, isText := values[key].(string); {
+		case key == "timeout":
+			if s.timeout, err = parseTimeout(fmt.Sprint(values[key])); err != nil {
+				return s, fmt.Errorf("%s: timeout %w", path, err)
+			}
+		case texts[key] == nil:
+			return s, fmt.Errorf("%s: unknown key %.40q; use router_url, auth_env, credential_env_file or timeout", path, key)
+		case !isText:
+			return s, fmt.Errorf("%s: %s must be text in quotes", path, key)
+		default:
+			*texts[key] = strings.TrimSpace(text)
+		}
+	}
+	if s.credentialFile = expandHome(s.credentialFile); s.credentialFile != "" && !filepath.IsAbs(s.credentialFile) {
+		s.credentialFile = filepath.Join(filepath.Dir(path), s.credentialFile)
+	}
+	return s, nil
+}
+
+var errTimeout = errors.New("must be more than 0 and at most 30 seconds")
+
+// parseTimeout reads seconds, such as 2.5, or a duration, such as 500ms.
+func parseTimeout(text string) (time.Duration, error) {
+	text = strings.TrimSpace(text)
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil {
+		text = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 || d > maxTimeout {
+		return 0, errTimeout
+	}
+	return d, nil
+}
+
+// credential returns the key from the environment, else from the declared file, else "".
+func (s settings) credential() (string, error) {
+	key := strings.TrimSpace(variable(s.authEnv, os.Getenv))
+	if key == "" && s.credentialFile != "" {
+		text, err := readText(s.credentialFile)
+		if err != nil {
+			return "", fail(badSettings, "credential_env_file: %v", err)
+		}
+		key = variable(s.authEnv, func(name string) string { return assigned(text, name) })
+	}
+	if strings.ContainsFunc(key, func(c rune) bool { return c < ' ' || c > '~' }) {
+		return "", fail("router_credential_required", "%s holds characters that a key cannot have", s.authEnv)
+	}
+	return key, nil
+}
+
+// assigned returns the last value that an environment file gives to name. Unlike dotenv
+// libraries it expands nothing, since a key may hold a dollar sign.
+func assigned(text, name string) (value string) {
+	for line := range strings.Lines(text) {
+		left, right, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
+		if strings.TrimSpace(left) != name {
+			continue
+		}
+		if value = strings.TrimSpace(right); strings.IndexAny(value, `"'`) == 0 {
+			value, _, _ = strings.Cut(value[1:], value[:1])
+		} else {
+			value, _, _ = strings.Cut(strings.ReplaceAll(value, "\t", " "), " #")
+		}
+	}
+	return strings.TrimSpace(value)
+}

@@ -1,0 +1,149 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/warpsight/warpsight/router/internal/policy"
+	"github.com/warpsight/warpsight/router/internal/record"
+)
+
+// headlines are the signals that are told in words, in this order.
+var headlines = []struct {
+	field policy.Field
+	words string // with the value in place of {}
+	alarm bool   // told only if it is above zero
+}{
+	{policy.Stalled, "stalled", true},
+	{policy.GPUThrottled, "GPU throttled", true},
+	{policy.GPURecentXIDErrors, "{} recent GPU faults", true},
+	{policy.RunningRequests, "{} running", false},
+	{policy.WaitingRequests, "{} waiting", false},
+	{policy.KVCacheUtilization, "KV at {}", false},
+	{policy.GPUBusyRatio, "GPU {} busy", false},
+}
+
+// listed are the further signals that the page has room for. The envelope has all.
+var listed = []policy.Field{
+	policy.CapacityUtilization, policy.RecentP90TTFT, policy.RecentP90ITL, policy.GPUTemperature, policy.GPUVRAMUsed,
+	policy.CPUUsage, policy.CPUThrottledRatio, policy.MemoryUsed, policy.SnapshotAge,
+}
+
+var skipWords = map[record.Skip]string{
+	record.SkipUnhealthy: "unhealthy",
+	record.SkipStalled:   "stalled",
+	record.SkipMatch:     "its labels did not match",
+	record.SkipFailed:    "it had just failed this request",
+	record.SkipFull:      "no free slot",
+}
+
+var opWords = map[string]string{"gt": "above", "gte": "at or above", "lt": "below", "lte": "at or below"}
+
+func quantity(field policy.Field, value float64) string {
+	switch field.Unit() {
+	case policy.Fraction:
+		return strconv.FormatFloat(math.Round(value*1000)/10, 'f', -1, 64) + "%"
+	case policy.Seconds:
+		return duration(record.Number{N: int64(math.Round(value * 1000)), Known: true})
+	case policy.Milliseconds:
+		return duration(record.Number{N: int64(math.Round(value)), Known: true})
+	case policy.Celsius:
+		return fmt.Sprintf("%.0f°C", value)
+	default:
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	}
+}
+
+// headline tells the signals for which keep is true, as in "12 waiting and KV at 97%".
+func headline(s *record.Signals, keep func(policy.Field, float64) bool) string {
+	var parts []string
+	for _, h := range headlines {
+		if value, ok := s.Get(h.field); ok && (!h.alarm || value > 0) && (keep == nil || keep(h.field, value)) {
+			parts = append(parts, strings.Replace(h.words, "{}", quantity(h.field, value), 1))
+		}
+	}
+	return series(parts)
+}
+
+func (p *page) story(q *request) {
+	s := q.Replica
+	if s == nil {
+		return
+	}
+	var told []string
+	tell := func(what, when string) {
+		if what != "" {
+			told = append(told, what+when)
+		}
+	}
+	tell(headline(&s.AtAdmission, nil), " when admitted.")
+	tell(headline(&s.Highest, func(field policy.Field, highest float64) bool {
+		before, _ := s.AtAdmission.Get(field)
+		after, _ := s.Latest.Get(field)
+		return highest > max(before, after)
+	}), " at the peak.")
+	tell(headline(&s.Latest, nil), " at the end.")
+	tell(preemptions(s), " in the engine while it ran.")
+	tell(others(s), ".")
+	if len(told) == 0 && q.RequestedTier != "" {
+		told = append(told, "The replica reported no signals.")
+	}
+	if s.Step != "" && s.Step != "routing_policy" {
+		told = append(told, fmt.Sprintf("Chosen by the policy's step %s.", s.Step))
+	}
+	for _, over := range s.PassedOver {
+		told = append(told, fmt.Sprintf("Passed over %s in %s: %s.", over.Replica, over.Step, whyPassed(over)))
+	}
+	if s.PassedOverTruncated {
+		told = append(told, "More were passed over than a record keeps.")
+	}
+	p.bullets("The replicas' side: true at the time, not a proven cause", told)
+}
+
+func preemptions(s *record.Story) string {
+	before, known := s.AtAdmission.Get(policy.Preemptions)
+	highest, _ := s.Highest.Get(policy.Preemptions)
+	switch n := highest - before; {
+	case !known || n <= 0:
+		return ""
+	case n == 1:
+		return "1 preemption"
+	default:
+		return fmt.Sprintf("%.0f preemptions", n)
+	}
+}
+
+// others lists further signals, each with its range if it moved.
+func others(s *record.Story) string {
+	var parts []string
+	for _, field := range listed {
+		var texts []string
+		for _, signals := range []*record.Signals{&s.Lowest, &s.AtAdmission, &s.Highest} {
+			if value, ok := signals.Get(field); ok {
+				texts = append(texts, quantity(field, value))
+			}
+		}
+		if len(texts) > 0 {
+			span := slices.Compact([]string{texts[0], texts[len(texts)-1]})
+			parts = append(parts, field.String()+" "+strings.Join(span, " to "))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func whyPassed(over record.PassedOver) string {
+	g := over.Gate
+	if g == nil {
+		return cmp.Or(skipWords[over.Reason], string(over.Reason))
+	}
+	// The numbers are as a policy writes them, so that the rule can be found there.
+	words := fmt.Sprintf("%s was %.6g, %s %g", g.Field, g.Value, cmp.Or(opWords[g.Op], g.Op), g.Threshold)
+	if g.Held {
+		return "still held after " + words
+	}
+	return words
+}
