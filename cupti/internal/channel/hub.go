@@ -2,7 +2,6 @@ package channel
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,31 +12,21 @@ import (
 
 	"github.com/warpsight/warpsight/cupti/internal/segment"
 	"github.com/warpsight/warpsight/cupti/internal/stream"
+	"github.com/warpsight/warpsight/internal/handoff"
 )
 
 const (
-	maxPeers     = 1024
-	maxGreetings = 256 // connections that have not said who they are; more wait in the kernel
-	greetingTime = 10 * time.Second
-	recheckTime  = 5 * time.Second // for a process that closed our socket and lives on
+	maxPeers    = 1024
+	recheckTime = 5 * time.Second // for a process that closed our socket and lives on
 )
 
 // A Hub turns every process on a channel into one stream. It works only inside Poll, which never
 // waits, so its caller sets the pace and a last Poll sees all that was ever sent.
 type Hub struct {
-	listener *os.File
-	token    string
+	lobby    *handoff.Lobby
 	handle   stream.Handler
-	refused  func(error)
-
-	greetings []greeting
-	peers     []*peer
-	watchers  sync.WaitGroup
-}
-
-type greeting struct {
-	connection int
-	since      time.Time
+	peers    []*peer
+	watchers sync.WaitGroup
 }
 
 type peer struct {
@@ -52,16 +41,18 @@ type peer struct {
 
 // NewHub serves the channel that Listen made. It tells refused of each process that it turns away.
 func NewHub(listener *os.File, token string, handle stream.Handler, refused func(error)) (*Hub, error) {
-	if err := unix.SetNonblock(int(listener.Fd()), true); err != nil {
-		return nil, fmt.Errorf("preparing the workload's channel: %w", err)
+	h := &Hub{handle: handle}
+	var err error
+	if h.lobby, err = handoff.NewLobby(listener, token, h.admit, refused); err != nil {
+		return nil, err
 	}
-	return &Hub{listener: listener, token: token, handle: handle, refused: refused}, nil
+	return h, nil
 }
 
 // Poll admits new processes, drains every ring and lets go of processes that have ended. It
 // returns the most events that any one ring held.
 func (h *Hub) Poll(now time.Time) (fullest int) {
-	h.accept(now)
+	h.lobby.Poll(now)
 	h.peers = slices.DeleteFunc(h.peers, func(p *peer) bool {
 		gone := p.gone(now) // asked first, so that the drain below is sure to be the last
 		fullest = max(fullest, h.drain(p))
@@ -76,49 +67,20 @@ func (h *Hub) Poll(now time.Time) (fullest int) {
 
 // Close lets go of every process, and leaves the listener open.
 func (h *Hub) Close() {
-	for _, g := range h.greetings {
-		_ = unix.Close(g.connection)
-	}
+	h.lobby.Close()
 	for _, p := range h.peers {
 		p.close()
 	}
-	h.greetings, h.peers = nil, nil
+	h.peers = nil
 	h.watchers.Wait()
 }
 
-func (h *Hub) accept(now time.Time) {
-	h.greetings = slices.DeleteFunc(h.greetings, func(g greeting) bool { return h.settle(g, now) })
-	for range unix.SOMAXCONN {
-		if len(h.greetings) == maxGreetings {
-			return
-		}
-		connection, _, err := unix.Accept4(int(h.listener.Fd()), unix.SOCK_CLOEXEC)
-		if err != nil {
-			return // none waits, or it must wait until a descriptor is free
-		}
-		if g := (greeting{connection, now}); !h.settle(g, now) {
-			h.greetings = append(h.greetings, g)
-		}
-	}
-}
-
-// settle admits or refuses a connection, and reports false if it is too early for either.
-func (h *Hub) settle(g greeting, now time.Time) bool {
-	pid, reader, err := greet(g.connection, h.token)
-	if errors.Is(err, unix.EAGAIN) && now.Sub(g.since) < greetingTime {
-		return false
-	}
-	if err == nil {
-		err = h.admit(pid, g.connection, reader)
-	}
+func (h *Hub) admit(guest handoff.Guest) error {
+	pid, connection := guest.PID, guest.Connection
+	reader, err := segment.Open(guest.Descriptor)
 	if err != nil {
-		_ = unix.Close(g.connection)
-		h.refused(err)
+		return err
 	}
-	return true
-}
-
-func (h *Hub) admit(pid, connection int, reader *segment.Reader) error {
 	if i := slices.IndexFunc(h.peers, func(p *peer) bool { return p.segment.Inode() == reader.Inode() }); i >= 0 {
 		reader.Close()
 		h.peers[i].disconnect()
