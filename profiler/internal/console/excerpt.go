@@ -1,0 +1,57 @@
+package console
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// Together these stay under the 4096 bytes that the store keeps of an exception.
+const (
+	maxHead = 1024
+	maxTail = 3000
+	maxKept = 1024 // of one line
+)
+
+// An excerpt keeps the first and the last lines of a text. The end of a traceback says what went
+// wrong and where, so it gets most of the room.
+type excerpt struct {
+	head, tail []byte
+	omitted    int
+}
+
+func (e *excerpt) add(text []byte) {
+	line := printable(text) + "\n"
+	if len(e.tail) == 0 && len(e.head)+len(line) <= maxHead {
+		e.head = append(e.head, line...)
+		return
+	}
+	e.tail = append(e.tail, line...)
+	for len(e.tail) > maxTail {
+		_, e.tail, _ = bytes.Cut(e.tail, []byte("\n"))
+		e.omitted++
+	}
+}
+
+func (e *excerpt) String() string {
+	var gap string
+	if e.omitted > 0 {
+		gap = fmt.Sprintf("  [... %d lines omitted ...]\n", e.omitted)
+	}
+	return strings.TrimRight(string(e.head)+gap+string(e.tail), "\n")
+}
+
+// printable returns the start of a line as valid UTF-8 that cannot steer a terminal.
+func printable(text []byte) string {
+	line := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, string(text[:min(len(text), maxKept+1)]))
+	if len(line) > maxKept {
+		line = strings.ToValidUTF8(line[:maxKept-len("...")], "") + "..."
+	}
+	return line
+}
