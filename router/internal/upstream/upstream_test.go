@@ -1,0 +1,134 @@
+package upstream
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+const ok = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+// engine gives each connection to serve, and counts them.
+func engine(t *testing.T, serve func(conn net.Conn, next func() bool)) (*Pool, *atomic.Int32) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	pool, count := NewPool(&url.URL{Scheme: "http", Host: listener.Addr().String()}), new(atomic.Int32)
+	var serving sync.WaitGroup
+	t.Cleanup(func() { listener.Close(); pool.Close(); serving.Wait() })
+	serving.Go(func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			count.Add(1)
+			serving.Go(func() {
+				defer conn.Close()
+				reader := bufio.NewReader(conn)
+				serve(conn, func() bool {
+					request, err := http.ReadRequest(reader)
+					return err == nil && request.Body.Close() == nil
+				})
+			})
+		}
+	})
+	return pool, count
+}
+
+func send(t *testing.T, pool *Pool, size int) (string, error) {
+	reply, err := pool.Send(t.Context(), &Request{Path: "/", Body: make([]byte, size), Deadline: time.Now().Add(time.Minute)})
+	if err != nil {
+		return "", err
+	}
+	defer reply.Close()
+	body, err := io.ReadAll(reply)
+	return fmt.Sprint(reply.Status, " ", string(body)), err
+}
+
+func TestWhenAConnectionIsReused(t *testing.T) {
+	always := func(reply string) func(net.Conn, func() bool) {
+		return func(conn net.Conn, next func() bool) {
+			for next() {
+				fmt.Fprint(conn, reply)
+			}
+		}
+	}
+	once := func(then func(conn net.Conn, next func() bool)) func(net.Conn, func() bool) {
+		return func(conn net.Conn, next func() bool) {
+			next()
+			fmt.Fprint(conn, ok)
+			then(conn, next)
+		}
+	}
+	for name, c := range map[string]struct {
+		serve       func(net.Conn, func() bool)
+		connections int32
+	}{
+		"kept":               {always(ok), 1},
+		"chunked":            {always("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n"), 1},
+		"after early hints":  {always("HTTP/1.1 103 Early Hints\r\n\r\n" + ok), 1},
+		"asked to close":     {always(strings.Replace(ok, "\r\n", "\r\nConnection: close\r\n", 1)), 3},
+		"followed by litter": {always(ok + ok), 3},
+		"closed while idle":  {once(func(net.Conn, func() bool) {}), 3},
+		"closed as we send":  {once(func(_ net.Conn, next func() bool) { next() }), 3},
+		"timed out as we send": {once(func(conn net.Conn, next func() bool) {
+			next()
+			fmt.Fprint(conn, "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n")
+		}), 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pool, connections := engine(t, c.serve)
+			for _, size := range []int{10, 10, 8 << 20} {
+				if got, err := send(t, pool, size); got != "200 ok" || err != nil {
+					t.Fatalf("got %q, %v", got, err)
+				}
+			}
+			if got := connections.Load(); got != c.connections {
+				t.Errorf("%d connections, want %d", got, c.connections)
+			}
+		})
+	}
+}
+
+func TestIdleConnectionsAreClosed(t *testing.T) {
+	closed := make(chan struct{})
+	pool, _ := engine(t, func(conn net.Conn, next func() bool) {
+		for next() {
+			fmt.Fprint(conn, ok)
+		}
+		close(closed)
+	})
+	if _, err := send(t, pool, 1); err != nil {
+		t.Fatal(err)
+	}
+	pool.Prune(time.Now().Add(idleTimeout))
+	<-closed
+}
+
+func TestARefusalMayComeBeforeTheRequestIsSent(t *testing.T) {
+	pool, _ := engine(t, func(conn net.Conn, _ func() bool) {
+		_, _ = conn.Read(make([]byte, 100))
+		fmt.Fprint(conn, "HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\nno")
+	})
+	if got, err := send(t, pool, 16<<20); got != "413 no" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestABrokenEngineIsAskedOnce(t *testing.T) {
+	for _, reply := range []string{"", "nonsense\r\n", "HTTP/1.1 200 OK\r\nLong: " + strings.Repeat("x", maxHeaderBytes) + "\r\n\r\n"} {
+		pool, connections := engine(t, func(conn net.Conn, next func() bool) {
+			next()
+			fmt.Fprint(conn, reply)
+		})
+		if got, err := send(t, pool, 1); err == nil || connections.Load() != 1 {
+			t.Errorf("%.20q: got %q, %v on %d connections", reply, got, err, connections.Load())
+		}
+	}
+}
