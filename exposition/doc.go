@@ -1,6 +1,6 @@
-// Package exposition serves a [signals.Store] over HTTP: as JSON on /signals and
-// in Prometheus's format on /metrics.
+// Package exposition serves a [signals.Store] over HTTP: as JSON on /signals, in
+// Prometheus's format on /metrics, and through PromQL under /api/v1/.
 //
-// It renders snapshots and never writes to the store. It knows nothing of CUDA
-// or of any other source: frames bring their own labels.
+// It renders snapshots, and writes only its own losses to the store. It knows
+// nothing of CUDA or of any other source: frames bring their own labels.
 package exposition

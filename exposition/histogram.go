@@ -46,20 +46,24 @@ func (s *scrape) splitSumless() {
 			continue
 		}
 		delete(s.families, f.GetName())
-		part := func(suffix string) *dto.MetricFamily {
-			return s.family(f.GetName()+suffix, dto.MetricType_UNTYPED, f.GetHelp())
-		}
 		for _, m := range f.Metric {
-			h := m.Histogram
-			for _, b := range h.Bucket {
-				addSample(part("_bucket"), withBound(m.Label, b.GetUpperBound()), float64(b.GetCumulativeCount()))
-			}
-			addSample(part("_bucket"), withBound(m.Label, math.Inf(1)), float64(h.GetSampleCount()))
-			addSample(part("_count"), m.Label, float64(h.GetSampleCount()))
-			if !sumless(m) {
-				addSample(part("_sum"), m.Label, h.GetSampleSum())
-			}
+			eachPart(m, func(suffix string, l labels, value float64) {
+				addSample(s.family(f.GetName()+suffix, dto.MetricType_UNTYPED, f.GetHelp()), l, value)
+			})
 		}
+	}
+}
+
+// eachPart visits the plain series that make up a histogram.
+func eachPart(m *dto.Metric, visit func(suffix string, l labels, value float64)) {
+	h := m.Histogram
+	for _, b := range h.Bucket {
+		visit("_bucket", withBound(m.Label, b.GetUpperBound()), float64(b.GetCumulativeCount()))
+	}
+	visit("_bucket", withBound(m.Label, math.Inf(1)), float64(h.GetSampleCount()))
+	visit("_count", m.Label, float64(h.GetSampleCount()))
+	if h.SampleSum != nil {
+		visit("_sum", m.Label, h.GetSampleSum())
 	}
 }
 

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/warpsight/warpsight/exposition/internal/promapi"
 	"github.com/warpsight/warpsight/internal/httpguard"
 	"github.com/warpsight/warpsight/signals"
 )
@@ -18,6 +21,14 @@ import (
 type route struct {
 	serve  http.HandlerFunc
 	public bool // served without the token
+	post   bool // takes a form by POST too
+}
+
+func (r route) methods() []string {
+	if r.post {
+		return []string{http.MethodGet, http.MethodHead, http.MethodPost}
+	}
+	return []string{http.MethodGet, http.MethodHead}
 }
 
 type handler struct {
@@ -39,6 +50,9 @@ func newHandler(store *signals.Store, addr net.Addr, options Options) *handler {
 		"/signals": {serve: compressed(http.HandlerFunc(document))},
 		"/metrics": {serve: compressed(metrics)},
 		"/health":  {serve: health, public: true},
+	}
+	if options.History != nil {
+		routes[promapi.Prefix] = route{serve: compressed(promapi.New(options.History.db, sampleInterval)), post: true}
 	}
 	for path, h := range options.Routes {
 		routes[path] = route{serve: patient(h)}
@@ -69,6 +83,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}()
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	route, found := h.routes[r.URL.Path]
+	if !found && strings.HasPrefix(r.URL.Path, promapi.Prefix) {
+		route, found = h.routes[promapi.Prefix]
+	}
 	switch {
 	case !httpguard.HostAllowed(r, h.addr):
 		reply(w, http.StatusForbidden, failure{Error: "forbidden"})
@@ -77,8 +94,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case h.token != "" && !route.public && !httpguard.HasBearer(r, h.token):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		reply(w, http.StatusUnauthorized, failure{Error: "unauthorized"})
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
-		w.Header().Set("Allow", "GET, HEAD")
+	case !slices.Contains(route.methods(), r.Method):
+		w.Header().Set("Allow", strings.Join(route.methods(), ", "))
 		reply(w, http.StatusMethodNotAllowed, failure{Error: "method not allowed"})
 	default:
 		route.serve(w, r)

@@ -27,6 +27,8 @@ const (
 type Options struct {
 	// Token, if set, is the bearer token that every route but /health asks for.
 	Token string
+	// History, if set, is served through Prometheus's query API under /api/v1/.
+	History *History
 	// Routes are further GET routes by path, behind the same token and check of
 	// the Host header. A reply may take any time while its client keeps reading.
 	// A request's context ends when the client leaves or the server stops.

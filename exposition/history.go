@@ -1,0 +1,86 @@
+package exposition
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/warpsight/warpsight/exposition/internal/recent"
+	"github.com/warpsight/warpsight/signals"
+)
+
+const (
+	historyLength    = 5 * time.Minute
+	maxHistorySeries = 20_000
+	// Collectors publish on whole seconds from the start. Samples fall between those, and three
+	// of them fall within the first ten seconds.
+	firstSample    = 1500 * time.Millisecond
+	sampleInterval = 4 * time.Second
+
+	lostHistoryCap = "history_cap"
+)
+
+// A History holds the last five minutes of the series on /metrics, for PromQL.
+type History struct {
+	store *signals.Store
+	db    *recent.DB
+}
+
+// NewHistory returns the history of store, which is empty until it is run.
+func NewHistory(store *signals.Store) *History {
+	return &History{store, recent.New(historyLength, maxHistorySeries)}
+}
+
+// Run samples the store every four seconds until ctx ends. It hands each
+// snapshot to also, unless that is nil.
+func (h *History) Run(ctx context.Context, also func(*signals.Document)) {
+	ticker := time.NewTicker(firstSample)
+	defer ticker.Stop()
+	for first := true; ; first = false {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if first {
+			ticker.Reset(sampleInterval)
+		}
+		doc := h.store.Snapshot()
+		h.record(time.Now(), doc)
+		if also != nil {
+			also(doc)
+		}
+	}
+}
+
+func (h *History) record(at time.Time, doc *signals.Document) {
+	if lost := h.db.Append(at, samples(gather(doc))); lost > 0 {
+		h.store.Lost(lostHistoryCap, lost)
+	}
+}
+
+// samples yields the lines that the text format would print for families.
+func samples(families []*dto.MetricFamily) iter.Seq[recent.Sample] {
+	return func(yield func(recent.Sample) bool) {
+		more := true
+		add := func(name string, l labels, value float64) {
+			more = more && yield(recent.Sample{Name: name, Labels: l, Value: value})
+		}
+		for _, f := range families {
+			for _, m := range f.Metric {
+				switch {
+				case m.Histogram != nil:
+					eachPart(m, func(suffix string, l labels, value float64) { add(f.GetName()+suffix, l, value) })
+				case m.Counter != nil:
+					add(f.GetName(), m.Label, m.Counter.GetValue())
+				case m.Gauge != nil:
+					add(f.GetName(), m.Label, m.Gauge.GetValue())
+				default:
+					add(f.GetName(), m.Label, m.Untyped.GetValue())
+				}
+			}
+		}
+	}
+}
