@@ -1,0 +1,72 @@
+package findings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+// faults are gauges that are above 0 for a GPU in trouble, the worst first.
+var faults = []struct{ gauge, figure, summary string }{
+	{gpuLost, "lost", "The driver has lost %s."},
+	{recentXIDs, "recent_xid_errors", "%s has reported a fault (XID) in the last ten minutes."},
+}
+
+func gpuFault(v view) *verdict {
+	for _, fault := range faults {
+		for _, m := range v.now().Select(fault.gauge, nil) {
+			if n := m.Stats.Value.Float64(); n > 0 {
+				return &verdict{
+					summary:  fmt.Sprintf(fault.summary, deviceName(m)),
+					advice:   "Take this replica out of service, read the XID codes in `errors` or dmesg, and reset the GPU.",
+					evidence: figures{fault.figure: n},
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func gpuThrottled(v view) (worst *verdict) {
+	now, most := v.now(), v.limit(0.5, 0.1)
+	for _, m := range now.Select(slowedDown, nil) {
+		if share := v.mean(func(s *sample) float64 { return s.gauge(slowedDown, m.Tags) }); share >= most {
+			most, worst = share, &verdict{
+				summary: fmt.Sprintf("%s is slowed by heat or by its power supply in %s of samples.", deviceName(m), percent(share)),
+				advice:  "Check its cooling and power; gpu_clocks_throttle_reasons says which.",
+				evidence: figures{
+					"throttled_ratio": share, "temperature_celsius": now.gauge(temperature, m.Tags),
+					"sm_megahertz": now.gauge(smClock, m.Tags), "max_sm_megahertz": now.gauge(maxSMClock, m.Tags),
+				},
+			}
+		}
+	}
+	return worst
+}
+
+// expected are the collectors without which a run misses its point. Any other may never have been
+// possible on this host, for lack of a privilege or a library, and counts only once it has worked.
+var expected = []string{"cupti", "engine"}
+
+func isBlind(c signals.CollectorStatus, worked map[string]bool) bool {
+	return (c.State == signals.Unavailable || c.State == signals.Degraded) && (worked[c.Name] || slices.Contains(expected, c.Name))
+}
+
+func collectorBlind(v view) *verdict {
+	var states, reasons []string
+	for _, c := range v.now().Collectors {
+		if isBlind(c, v.worked) {
+			states, reasons = append(states, fmt.Sprintf("%s is %s", c.Name, c.State)), append(reasons, c.Name+": "+c.Reason)
+		}
+	}
+	if states == nil {
+		return nil
+	}
+	return &verdict{
+		summary:  "Signals are missing, and so may findings be: " + strings.Join(states, ", ") + ".",
+		advice:   strings.Join(reasons, "; "),
+		evidence: figures{"collectors": float64(len(states))},
+	}
+}

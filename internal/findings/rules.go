@@ -1,0 +1,73 @@
+package findings
+
+import (
+	"math"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+// The severities.
+const (
+	critical = "critical"
+	warning  = "warning"
+	info     = "info"
+)
+
+// A rule raises one finding.
+type rule struct {
+	id, severity string
+	// raiseAfter is how many samples in a row must bear it out.
+	raiseAfter int
+	// check returns nil if all is well, or if it cannot tell.
+	check func(view) *verdict
+}
+
+// rules are in the order in which their findings are listed.
+var rules = []rule{
+	{"gpu_fault", critical, 1, gpuFault},
+	{"engine_stalled", critical, 4, engineStalled},
+	{"gpu_starved", warning, 2, gpuStarved},
+	{"rank_straggler", warning, 2, rankStraggler},
+	{"gpu_throttled", warning, 2, gpuThrottled},
+	{"kv_cache_pressure", warning, 2, kvCachePressure},
+	{"module_load_while_serving", warning, 1, moduleLoadWhileServing},
+	{"collector_blind", warning, 2, collectorBlind},
+	{"time_hidden_in_graphs", info, 2, timeHiddenInGraphs},
+	{"rank_straggler_unmeasured", info, 2, rankStragglerUnmeasured},
+}
+
+// A view is what a rule sees.
+type view struct {
+	window
+	// raised says that the rule's finding stands.
+	raised bool
+	// worked holds the collectors that have been ok at some time in this run.
+	worked map[string]bool
+}
+
+// limit picks a threshold. One that is looser while the finding stands keeps a figure that hovers
+// around it from switching the finding on and off.
+func (v view) limit(raise, keep float64) float64 {
+	if v.raised {
+		return keep
+	}
+	return raise
+}
+
+type verdict struct {
+	summary, advice string
+	evidence        figures
+}
+
+// figures are evidence by name. One that was not measured is NaN, and is left out.
+type figures map[string]float64
+
+func (f figures) numbers() map[string]signals.Number {
+	numbers := make(map[string]signals.Number, len(f))
+	for name, value := range f {
+		if n := signals.Float(math.Round(value*1000) / 1000); n.Valid() {
+			numbers[name] = n
+		}
+	}
+	return numbers
+}

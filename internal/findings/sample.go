@@ -1,0 +1,93 @@
+package findings
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+// The metrics that are read, besides the engine's.
+const (
+	kernelTime     = "cuda_kernels_nanoseconds"
+	categoryTime   = "cuda_kernel_categories_nanoseconds"
+	graphTime      = "cuda_graphs_nanoseconds"
+	copyTime       = "cuda_memcpy_nanoseconds"
+	syncTime       = "cuda_sync_nanoseconds"
+	busyTime       = "cuda_device_busy_nanoseconds"
+	idleGaps       = "cuda_device_idle_gap_nanoseconds"
+	traceMode      = "cuda_graph_trace_mode"
+	collecting     = "warpsight_cupti_collecting"
+	recordsLost    = "warpsight_records_lost"
+	apiTime        = "cuda_api_nanoseconds"
+	threadCPU      = "process_threads_cpu_nanoseconds"
+	threadWait     = "process_threads_wait_nanoseconds"
+	cgroupThrottle = "process_cpu_throttled_ratio"
+	slowedDown     = "gpu_throttled"
+	temperature    = "gpu_temperature_celsius"
+	smClock        = "gpu_clock_sm_megahertz"
+	maxSMClock     = "gpu_max_clock_sm_megahertz"
+	recentXIDs     = "gpu_recent_xid_errors"
+	gpuLost        = "gpu_lost"
+
+	pidTag  = "process.pid"
+	uuidTag = "device.uuid"
+)
+
+// sampled are those that a window keeps.
+var sampled = []string{
+	categoryTime, graphTime, copyTime, syncTime, busyTime, idleGaps, traceMode, collecting, apiTime,
+	threadCPU, threadWait, cgroupThrottle, slowedDown, temperature, smClock, maxSMClock, recentXIDs, gpuLost,
+}
+
+// staleAfter tells a live series from one that an ended process or a failing collector left in the store.
+const staleAfter = 10 * time.Second
+
+// A sample is the little that the rules need of a document.
+type sample struct {
+	// Document holds only the live series that are sampled, and the collectors.
+	signals.Document
+	engine engine
+	// graphsHoldCollectives says that a known graph has a collective among its nodes.
+	graphsHoldCollectives bool
+}
+
+func newSample(doc *signals.Document) *sample {
+	s := &sample{Document: signals.Document{PayloadNS: doc.PayloadNS, Collectors: doc.Collectors}, engine: engine{}}
+	scraping := doc.Collector("engine").State == signals.OK
+	for _, m := range doc.Metrics {
+		switch {
+		case time.Duration(doc.PayloadNS-m.UpdatedNS) > staleAfter:
+		case slices.Contains(sampled, m.Name):
+			s.Metrics = append(s.Metrics, m)
+		case scraping:
+			s.engine.read(m)
+		}
+	}
+	s.graphsHoldCollectives = slices.ContainsFunc(doc.Resources, func(r signals.Resource) bool {
+		return r.Kind == "cuda_graph" && r.Attributes["category.collective"] != ""
+	})
+	return s
+}
+
+// find returns the series with m's identity.
+func (s *sample) find(m signals.Metric) (signals.Metric, bool) {
+	for _, other := range s.Metrics {
+		if other.Name == m.Name && maps.Equal(other.Tags, m.Tags) {
+			return other, true
+		}
+	}
+	return signals.Metric{}, false
+}
+
+// gauge returns NaN for what was not measured.
+func (s *sample) gauge(name string, tags signals.Tags) float64 { return s.Sum(name, tags).Float64() }
+
+// seesCUDA reports whether CUDA's series are complete. With records lost, a GPU looks idler than it is.
+func (s *sample) seesCUDA() bool {
+	return s.Collector("cupti").State == signals.OK && s.gauge(collecting, nil) > 0
+}
+
+// processOf returns the tag that selects the other series of m's process.
+func processOf(m signals.Metric) signals.Tags { return signals.Tags{pidTag: m.Tags[pidTag]} }

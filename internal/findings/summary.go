@@ -1,0 +1,142 @@
+package findings
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/warpsight/warpsight/internal/client"
+	"github.com/warpsight/warpsight/signals"
+)
+
+// These keep a summary short, whatever the workload is.
+const (
+	maxRows  = 5
+	maxGPUs  = 8
+	maxName  = 56
+	maxRunes = 500 // in a line
+)
+
+// Summary tells the run in a few lines that are safe for a terminal. doc is its last document.
+func (w *Watcher) Summary(doc *signals.Document) string {
+	var p page
+	p.line("summary of %v", time.Duration(doc.PayloadNS-doc.StartNS).Round(100*time.Millisecond))
+	if doc.Partial {
+		p.line("Partial: %s", doc.PartialReason)
+	}
+	p.gpuTime(doc)
+	p.busyShares(doc)
+	p.losses(doc)
+	for _, c := range doc.Collectors {
+		if isBlind(c, w.worked) {
+			p.line("The %s collector is %s: %s", c.Name, c.State, c.Reason)
+		}
+	}
+	p.findings(w.states)
+	return strings.Join(p, "\n")
+}
+
+type page []string
+
+func (p *page) line(format string, args ...any) {
+	*p = append(*p, shorten(client.Printable(fmt.Sprintf(format, args...)), maxRunes))
+}
+
+func shorten(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-3]) + "..."
+	}
+	return text
+}
+
+// gpuTime takes its total from the categories, which count the kernels that are out of view too.
+func (p *page) gpuTime(doc *signals.Document) {
+	kinds, rows := map[string]float64{}, map[string]float64{}
+	for _, f := range doc.Frames(categoryTime, nil) {
+		kinds[f.Name] += float64(f.Value)
+	}
+	for _, f := range doc.Frames(kernelTime, nil) {
+		rows[cmp.Or(f.Labels["kernel"], f.Name)] += float64(f.Value)
+	}
+	if doc.Sum(traceMode, nil).Float64() == 0 { // at node level the kernels hold this time
+		for _, f := range doc.Frames(graphTime, nil) {
+			kinds["graphs"] += float64(f.Value)
+			rows["graph "+f.Name] += float64(f.Value)
+		}
+	}
+	var total float64
+	for _, ns := range kinds {
+		total += ns
+	}
+	if total == 0 {
+		p.line("No GPU work was recorded.")
+		return
+	}
+	var shares []string
+	for _, kind := range largest(kinds) {
+		shares = append(shares, kind+" "+percent(kinds[kind]/total))
+	}
+	p.line("GPU time %s: %s", duration(total), strings.Join(shares, ", "))
+	for _, name := range largest(rows) {
+		p.line("  %5.1f%% %9s  %s", 100*rows[name]/total, duration(rows[name]), shorten(name, maxName))
+	}
+}
+
+func largest(values map[string]float64) []string {
+	names := slices.SortedFunc(maps.Keys(values), func(a, b string) int { return cmp.Or(cmp.Compare(values[b], values[a]), cmp.Compare(a, b)) })
+	return names[:min(len(names), maxRows)]
+}
+
+// duration keeps three digits.
+func duration(ns float64) string {
+	unit := time.Duration(1)
+	for float64(unit)*1000 < ns {
+		unit *= 10
+	}
+	return time.Duration(ns).Round(unit).String()
+}
+
+func (p *page) busyShares(doc *signals.Document) {
+	all := doc.Select(busyTime, nil)
+	for _, m := range all[:min(len(all), maxGPUs)] {
+		busy, idle := m.Stats.Total.Float64(), 0.0
+		for _, gaps := range doc.Select(idleGaps, m.Tags) {
+			idle += gaps.Stats.Sum.Float64()
+		}
+		if busy > 0 {
+			p.line("%s was busy for %s of the %s from process %s's first kernel to its last.",
+				deviceName(m), percent(busy/(busy+idle)), duration(busy+idle), m.Tags[pidTag])
+		}
+	}
+	if more := len(all) - maxGPUs; more > 0 {
+		p.line("The report has %d more busy shares.", more)
+	}
+}
+
+func (p *page) losses(doc *signals.Document) {
+	var losses []string
+	for _, m := range doc.Select(recordsLost, nil) {
+		if m.Stats.Total.Uint64() > 0 {
+			losses = append(losses, fmt.Sprintf("%v %s", m.Stats.Total, m.Tags["reason"]))
+		}
+	}
+	p.line("Records lost: %s", cmp.Or(strings.Join(losses, ", "), "none"))
+}
+
+func (p *page) findings(states []state) {
+	seen := slices.DeleteFunc(slices.Clone(states), func(s state) bool { return s.last.ID == "" })
+	if len(seen) == 0 {
+		p.line("Findings: none (most need %v of steady work)", windowLength)
+	}
+	for _, s := range seen {
+		when := "at the end"
+		if s.lasted >= time.Second {
+			when = "for " + s.lasted.Round(time.Second).String()
+		}
+		p.line("%s (%s, %s): %s", s.last.ID, s.last.Severity, when, s.last.Summary)
+		p.line("  %s", s.last.Advice)
+	}
+}

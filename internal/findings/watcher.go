@@ -1,0 +1,75 @@
+package findings
+
+import (
+	"time"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+// clearAfter is how many samples in a row must fail to bear a finding out before it goes.
+const clearAfter = 3
+
+// A Watcher follows one run. The zero value is ready; it is not safe for concurrent use.
+type Watcher struct {
+	window window
+	worked map[string]bool
+	states []state // by rule
+}
+
+// A state is the course of one rule.
+type state struct {
+	raised bool
+	// against counts the samples in a row that disagreed with raised.
+	against int
+	// last is the finding as it last stood, and lasted is how long it has stood in all.
+	last   signals.Finding
+	lasted time.Duration
+}
+
+// Observe takes the next of a run's documents, which come every few seconds, and returns the
+// findings that now stand.
+func (w *Watcher) Observe(doc *signals.Document) []signals.Finding {
+	return w.observe(doc, func(rule) bool { return true })
+}
+
+// Finish is Observe for the run's last document. A workload that is shutting down proves nothing,
+// so only what one sample can show, such as the fault that ended it, is still looked for.
+func (w *Watcher) Finish(doc *signals.Document) []signals.Finding {
+	return w.observe(doc, func(r rule) bool { return r.raiseAfter == 1 })
+}
+
+func (w *Watcher) observe(doc *signals.Document, applies func(rule) bool) (standing []signals.Finding) {
+	if w.states == nil {
+		w.states, w.worked = make([]state, len(rules)), map[string]bool{}
+	}
+	for _, c := range doc.Collectors {
+		w.worked[c.Name] = w.worked[c.Name] || c.State == signals.OK
+	}
+	w.window = w.window.with(newSample(doc))
+	for i, r := range rules {
+		s := &w.states[i]
+		if s.raised {
+			s.lasted += w.window.lastStep()
+		}
+		if applies(r) {
+			s.update(r, r.check(view{w.window, s.raised, w.worked}))
+		}
+		if s.raised {
+			standing = append(standing, s.last)
+		}
+	}
+	return standing
+}
+
+func (s *state) update(r rule, v *verdict) {
+	s.against++
+	switch holds := v != nil; {
+	case holds == s.raised:
+		s.against = 0
+	case holds && s.against >= r.raiseAfter, !holds && s.against >= clearAfter:
+		s.raised, s.against = holds, 0
+	}
+	if s.raised && v != nil {
+		s.last = signals.Finding{ID: r.id, Severity: r.severity, Summary: v.summary, Evidence: v.evidence.numbers(), Advice: v.advice}
+	}
+}
