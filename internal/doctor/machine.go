@@ -128,7 +128,7 @@ func (e *examination) rivals(ctx context.Context) {
 	c := check{Name: "other profilers", Status: passed, Detail: "none is set up in the environment or the command"}
 	if err := cupti.Rival(e.CUPTI, e.Command, os.Environ()); err != nil {
 		c.Status = failed
-		c.Detail, c.Fix = splitAdvice(err)
+		c.Detail, c.Fix, _ = strings.Cut(err.Error(), "; ")
 	} else if cupti.Rival(cupti.Options{}, e.Command, os.Environ()) != nil {
 		c.Status, c.Detail = warning, "one is set up, and --cupti overrides the check for it"
 		c.Fix = "do not start it while warpsight profiles: CUPTI serves only one"
@@ -141,19 +141,10 @@ func (e *examination) ebpf(ctx context.Context) {
 		c := check{Name: "ebpf " + feature.Name, Status: passed, Detail: "available"}
 		if feature.Err != nil {
 			c.Status = warning
-			c.Detail, c.Fix = splitAdvice(feature.Err)
+			c.Detail, c.Fix, _ = strings.Cut(feature.Err.Error(), ": ") // what is missing, then what to do
 		}
 		e.add(ctx, c)
 	}
-}
-
-// splitAdvice parts an error of the form "what happened; what to do".
-func splitAdvice(err error) (detail, fix string) {
-	text := err.Error()
-	if at := strings.LastIndex(text, "; "); at >= 0 {
-		return text[:at], text[at+len("; "):]
-	}
-	return text, ""
 }
 
 func (e *examination) port(ctx context.Context) {

@@ -36,7 +36,7 @@ type report struct {
 }
 
 const (
-	nameWidth      = 24
+	nameWidth      = 26
 	simulatedLabel = "[simulated] "
 )
 

@@ -122,12 +122,12 @@ func (c comparison) bounds() (least, most time.Duration) {
 	if c.Events == 0 {
 		return least, most
 	}
-	pieces := time.Duration(max(c.Spins, c.Count))
-	most = time.Duration(float64(c.Events)*(1+clockError)) + pieces*timerStep
+	pieces := max(c.Spins, c.Count)
+	most = time.Duration(float64(c.Events)*(1+clockError)) + time.Duration(pieces)*timerStep
 	if c.Spins == 0 {
 		return 1, most // a transfer runs on another engine, and the way there and back has no known bound
 	}
-	return max(least, less(c.Events)-pieces*launchGap-c.Late), most
+	return max(least, less(c.Events)-time.Duration(pieces)*launchGap-c.Late), most
 }
 
 func (c comparison) fault() string {

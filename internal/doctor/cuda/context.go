@@ -2,7 +2,6 @@ package cuda
 
 import (
 	_ "embed"
-	"runtime"
 	"strings"
 	"time"
 	"unsafe"
@@ -43,10 +42,9 @@ type Kernel struct {
 // A Context gives work to one GPU. It frees nothing: its process is about to end.
 type Context struct{ Driver }
 
-// Use starts the driver and takes a GPU. A context is current in one thread, so the calling
-// goroutine stays on its thread for good and is the only one that may use the result.
+// Use starts the driver and takes a GPU. A context is current in one thread, so only the calling
+// goroutine may use the result.
 func Use(ordinal int) Context {
-	runtime.LockOSThread()
 	var context uintptr
 	d := Open()
 	d.call("cuInit", 0)

@@ -3,6 +3,7 @@ package cuda
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -17,7 +18,10 @@ type library struct {
 	err       error
 }
 
+// open keeps the calling goroutine on its thread for good: the loader's error, like a CUDA context,
+// belongs to a thread.
 func open(soname string) *library {
+	runtime.LockOSThread()
 	handle, err := purego.Dlopen(soname, purego.RTLD_LAZY|purego.RTLD_LOCAL)
 	return &library{handle: handle, addresses: map[string]uintptr{}, err: err}
 }

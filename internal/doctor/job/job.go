@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -91,7 +92,7 @@ func Child() {
 
 	var result Result
 	if err := jobs[j.Kind](j, &result); err != nil {
-		result.Err = err.Error()
+		result.Err = cmp.Or(err.Error(), "an unknown error")
 	}
 	result.Done = true
 	result.send()

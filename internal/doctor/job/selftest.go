@@ -60,13 +60,14 @@ func selfTest(j Job, r *Result) error {
 	b.Follow(other, b.Mark(b.stream))
 	b.AwaitStream(other)
 	b.AwaitAll()
-	r.Ledger = append(b.ledger,
+	b.ledger = append(b.ledger,
 		Entry{Profile: Kernels, Frame: "warpsight_gate", Count: batches + 1, Spins: batches + 1, Spin: gateTime},
 		Entry{Profile: Syncs, Frame: "event", Count: batches},
 		Entry{Profile: Syncs, Frame: "stream_wait_event", Count: 1},
 		Entry{Profile: Syncs, Frame: "stream", Count: 1},
 		Entry{Profile: Syncs, Frame: "context", Count: 1},
 	)
+	r.Ledger = b.ledger
 	return b.Err()
 }
 
