@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/warpsight/warpsight/bpf/internal/trial"
 	"github.com/warpsight/warpsight/signals"
@@ -30,12 +31,13 @@ func Child() { trial.Child() }
 // NewCollector returns the collector named "ebpf".
 func NewCollector(options Options) signals.Collector {
 	options.Duty = cmp.Or(options.Duty, defaultDuty)
-	return collector{options, trial.Run}
+	return collector{options, trial.Run, time.Second}
 }
 
 type collector struct {
 	Options
-	try tryFunc
+	try   tryFunc
+	round time.Duration
 }
 
 func (collector) Name() string { return "ebpf" }
@@ -63,5 +65,5 @@ func (c collector) Run(ctx context.Context, sink *signals.Sink) error {
 		return err
 	}
 	defer programs.Close()
-	return newWatcher(c.Options, host, programs, sink).run(ctx)
+	return newWatcher(c, host, programs, sink).run(ctx)
 }

@@ -33,7 +33,7 @@ func (p *process) hasNewCode() bool {
 	return err == nil && status.Code != p.code
 }
 
-// inspect probes each libcuda that the process has mapped since the last time. Probes outlive exec.
+// inspect probes each libcuda that the process has mapped since the last time.
 func (p *process) inspect() {
 	// The status is read first, so that a library that arrives in between shows as a change.
 	status, err := libcuda.Glance(p.pid)

@@ -15,10 +15,6 @@ import (
 )
 
 const (
-	// A round's length varies, so that its window does not keep step with a periodic workload.
-	shortestRound = 950 * time.Millisecond
-	longestRound  = 1150 * time.Millisecond
-
 	// refreshRounds is how often unchanged series are written, to keep them from expiring.
 	refreshRounds = 60
 	// glancesPerRound bounds the cost of looking for libcuda in a tree of idle processes.
@@ -29,7 +25,7 @@ const (
 
 // A watcher follows the process tree, in rounds of about a second. It has one goroutine.
 type watcher struct {
-	Options
+	collector
 	host      host
 	programs  *kernel.Programs
 	sink      *signals.Sink
@@ -45,12 +41,12 @@ type watcher struct {
 	lastGlanced int
 }
 
-func newWatcher(options Options, h host, programs *kernel.Programs, sink *signals.Sink) *watcher {
+func newWatcher(c collector, h host, programs *kernel.Programs, sink *signals.Sink) *watcher {
 	w := &watcher{
-		Options: options, host: h, programs: programs, sink: sink,
+		collector: c, host: h, programs: programs, sink: sink,
 		processes: map[int]*process{}, changed: map[int]bool{},
 	}
-	w.publisher = newPublisher(sink, options.Duty < 1, func(pid int) bool { return w.processes[pid] != nil })
+	w.publisher = newPublisher(sink, c.Duty < 1, func(pid int) bool { return w.processes[pid] != nil })
 	return w
 }
 
@@ -138,7 +134,8 @@ func (w *watcher) inspectChanged() time.Duration {
 }
 
 func (w *watcher) startRound() {
-	length := shortestRound + rand.N(longestRound-shortestRound)
+	// The length varies, so that the window does not keep step with a periodic workload.
+	length := w.round*19/20 + rand.N(w.round/5)
 	w.rounds++
 	w.roundEnd, w.window = time.Now().Add(length), time.Duration(w.Duty*float64(length))
 	for _, p := range w.processes {

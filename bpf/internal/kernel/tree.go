@@ -87,7 +87,7 @@ type EventKind uint32
 // The kinds of event.
 const (
 	NewCode    = EventKind(bpfEventKindEVENT_CODE)        // it is new, or may have mapped a library
-	Exit       = EventKind(bpfEventKindEVENT_EXIT)        // its last thread is ending
+	Exit       = EventKind(bpfEventKindEVENT_EXIT)        // it is ending, or starts afresh by exec
 	WindowOver = EventKind(bpfEventKindEVENT_WINDOW_OVER) // it hit a sampled probe after its window
 )
 

@@ -69,7 +69,11 @@ SEC("tp_btf/sched_process_exec")
 int on_exec(u64 *arguments) {
   struct mark *mark = mark_of((void *)arguments[0]);
   if (!mark) return 0;
-  mark->tid = mark->pid;  // whichever thread called, it is now the main one
+  if (mark->tid != mark->pid) {
+    // This thread has replaced the main one, to which the process's probes were tied.
+    mark->tid = mark->pid;
+    report(mark->pid, EVENT_EXIT);
+  }
   mark->code_pages = 0;
   report(mark->pid, EVENT_CODE);
   return 0;

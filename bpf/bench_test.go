@@ -1,0 +1,142 @@
+package bpf
+
+import (
+	"bufio"
+	"fmt"
+	"math"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/warpsight/warpsight/internal/testenv"
+	"github.com/warpsight/warpsight/signals"
+)
+
+const launch = "cuLaunchKernel"
+
+// perCall returns the least CPU time of a launch, in nanoseconds, over some batches.
+func perCall(c *caller) float64 {
+	const batch = 5000
+	least := math.Inf(1)
+	for range 20 {
+		least = min(least, float64(c.do("time", launch, batch))/batch)
+	}
+	return least
+}
+
+// BenchmarkProbe compares one timed call with bpftrace doing the same: entry, return, histogram.
+func BenchmarkProbe(b *testing.B) {
+	for _, test := range []struct {
+		release string
+		limit   float64
+	}{{"575", 1}, {"595", 0.5}} {
+		b.Run(test.release, func(b *testing.B) {
+			library := driver(b, test.release)
+			ours, theirs := startCaller(b), startCaller(b)
+			ours.load(library)
+			theirs.load(library)
+			bare := perCall(ours)
+
+			// They take turns, since a probe also runs the filters of the other's.
+			own, peer := math.Inf(1), math.Inf(1)
+			for b.Loop() {
+				s := watch(b, quick(Options{Root: ours.pid, Duty: 1}))
+				s.awaitProbes(ours, ours.pid)
+				own = min(own, perCall(ours)-bare)
+				s.stop()
+				stop := bpftrace(b, library, theirs.pid)
+				peer = min(peer, perCall(theirs)-bare)
+				stop()
+			}
+			b.ReportMetric(own, "ns/op")
+			b.ReportMetric(peer, "bpftrace-ns/op")
+			b.ReportMetric(own/peer, "x-bpftrace")
+			if own > test.limit*peer {
+				b.Errorf("%.0f ns a call is over %v times bpftrace's %.0f", own, test.limit, peer)
+			}
+		})
+	}
+}
+
+func bpftrace(b *testing.B, library string, pid int) (stop func()) {
+	b.Helper()
+	if _, err := exec.LookPath("bpftrace"); err != nil {
+		testenv.Missing(b, "bpftrace: %v", err)
+	}
+	script := fmt.Sprintf(`uprobe:%[1]s:%[2]s { @start[tid] = nsecs; }
+		uretprobe:%[1]s:%[2]s /@start[tid]/ { @ns = hist(nsecs - @start[tid]); delete(@start[tid]); }
+		interval:ms:100 /!@said/ { @said = 1; printf("ready\n"); }`, library, launch)
+	cmd := exec.CommandContext(b.Context(), "bpftrace", "-B", "line", "-p", strconv.Itoa(pid), "-e", script)
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	out, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	lines := bufio.NewScanner(out)
+	await := func(prefix string) {
+		for lines.Scan() {
+			if strings.HasPrefix(lines.Text(), prefix) {
+				return
+			}
+		}
+		b.Fatalf("bpftrace ended with %v before it printed %q: %s", cmd.Wait(), prefix, &complaint)
+	}
+	await("ready")
+	time.Sleep(200 * time.Millisecond) // it attaches its probes one by one
+	return func() {
+		_ = cmd.Process.Signal(syscall.SIGINT)
+		await("[") // a row of the histogram, so it did count
+		_ = cmd.Wait()
+	}
+}
+
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkLoad gives the share of a core, in the workload and the collector, at the default duty.
+func BenchmarkLoad(b *testing.B) {
+	const span = 10 * time.Second
+	for _, test := range []struct {
+		name        string
+		perMilli    int
+		percentOver float64
+	}{{"rest", 0, 0.15}, {"50000-launches-a-second", 50, 2}} {
+		b.Run(test.name, func(b *testing.B) {
+			c := startCaller(b)
+			c.load(driver(b, "595"))
+			run := func(d time.Duration) time.Duration {
+				if test.perMilli == 0 {
+					time.Sleep(d)
+					return 0
+				}
+				return time.Duration(c.do("pace", launch, test.perMilli, d.Milliseconds()))
+			}
+			bare := 10 * run(span/10)
+			s := watch(b, NewCollector(Options{Root: c.pid}))
+			s.awaitProbes(c, c.pid)
+
+			var workload time.Duration
+			before := ownCPU()
+			for b.Loop() {
+				workload += run(span) - bare
+			}
+			collector, total := ownCPU()-before, float64(b.N)*float64(span)/100
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(workload)/total, "workload-%core")
+			b.ReportMetric(float64(collector)/total, "collector-%core")
+			if percent := float64(workload+collector) / total; percent > test.percentOver {
+				b.Errorf("%.2f%% of a core is over %v%%", percent, test.percentOver)
+			}
+			if test.perMilli > 0 && s.calls(signals.Tags{"coverage": "sampled"})[launch] == 0 {
+				b.Error("no launch was counted")
+			}
+		})
+	}
+}
