@@ -136,5 +136,6 @@ linters:
             - "!${config-path}/internal/findings/**"
             - "!${config-path}/internal/sim/**"
             - "!${config-path}/internal/top/**"
+            - "!${config-path}/internal/trace/**"
           deny:
             - {pkg: github.com/warpsight/warpsight/, desc: "a leaf imports nothing of ours"}

@@ -3,11 +3,13 @@ package cupti
 import (
 	"context"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/warpsight/warpsight/cupti/internal/channel"
 	"github.com/warpsight/warpsight/cupti/internal/decode"
 	"github.com/warpsight/warpsight/cupti/internal/stream"
+	"github.com/warpsight/warpsight/cupti/internal/timeline"
 	"github.com/warpsight/warpsight/signals"
 )
 
@@ -23,18 +25,22 @@ const (
 // NewCollector returns the collector named "cupti", for the plan and channel of an [Injection].
 // One can run at a time; the next takes over where it stopped. When its context ends it reads all
 // that the workload has recorded, and then returns.
-func NewCollector(p Plan, channel *os.File) signals.Collector {
-	return &collector{plan: p, channel: channel}
+func NewCollector(p Plan, channel *os.File) *Collector {
+	return &Collector{plan: p, channel: channel}
 }
 
-type collector struct {
+// A Collector is the signals.Collector for an injected workload.
+type Collector struct {
 	plan    Plan
 	channel *os.File
+	capture atomic.Pointer[timeline.Capture] // while a trace is taken
 }
 
-func (*collector) Name() string { return "cupti" }
+// Name returns "cupti".
+func (*Collector) Name() string { return "cupti" }
 
-func (c *collector) Run(ctx context.Context, sink *signals.Sink) error {
+// Run collects until ctx ends.
+func (c *Collector) Run(ctx context.Context, sink *signals.Sink) error {
 	p, err := c.plan.decode()
 	if err != nil {
 		return err
@@ -57,21 +63,29 @@ func (c *collector) Run(ctx context.Context, sink *signals.Sink) error {
 		return err
 	}
 	defer hub.Close()
-	return poll(ctx, hub, handle)
+	return pace(ctx, handle, func() int {
+		if capture := c.capture.Load(); capture != nil {
+			decoder.Observe(capture)
+			defer decoder.Observe(nil)
+			defer capture.Flush()
+		}
+		return hub.Poll(time.Now())
+	})
 }
 
-func poll(ctx context.Context, hub *channel.Hub, handle stream.Handler) error {
+// pace polls, sends the ticks, and polls a last time when ctx ends.
+func pace(ctx context.Context, handle stream.Handler, poll func() (fullest int)) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for ticked := time.Now(); ; {
 		select {
 		case <-ctx.Done():
-			hub.Poll(time.Now())
+			poll()
 			return nil
 		case <-timer.C:
 		}
 		now, pause := time.Now(), slowPoll
-		if hub.Poll(now) >= fastPollFrom {
+		if poll() >= fastPollFrom {
 			pause = fastPoll
 		}
 		if now.Sub(ticked) >= tickEvery {

@@ -39,6 +39,7 @@ type run struct {
 	injection *cupti.Injection
 	script    *sim.Script
 	store     *signals.Store
+	collector *cupti.Collector
 	statsFile string
 	stop      func() // ends the collector and waits for it
 }
@@ -68,11 +69,12 @@ func faults(names ...string) string { return "SIM_FAULTS=" + strings.Join(names,
 // collect starts a collector with an empty store, as a new sidecar would.
 func (r *run) collect() {
 	r.store = signals.NewStore(signals.Config{})
+	r.collector = cupti.NewCollector(r.injection.Plan, r.injection.Channel)
 	sink := r.store.Sink("cupti")
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := cupti.NewCollector(r.injection.Plan, r.injection.Channel).Run(ctx, sink); err != nil {
+		if err := r.collector.Run(ctx, sink); err != nil {
 			r.Error(err)
 		}
 	})

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/warpsight/warpsight/cupti/internal/channel"
 	"github.com/warpsight/warpsight/cupti/internal/inject"
 	"github.com/warpsight/warpsight/cupti/internal/locate"
 	"github.com/warpsight/warpsight/cupti/internal/recording"
 	"github.com/warpsight/warpsight/cupti/internal/rival"
+	"github.com/warpsight/warpsight/internal/handoff"
 	"github.com/warpsight/warpsight/signals"
 )
 
@@ -96,9 +96,9 @@ func (in *Injection) arrange(ctx context.Context, options Options, command []str
 	if in.library, err = placeLibrary(options.LibraryDir, command); err != nil && options.LibraryDir != "" {
 		return fmt.Errorf("WARPSIGHT_LIBRARY_DIR: %w", err)
 	}
-	var address channel.Address
+	var address handoff.Address
 	if err == nil {
-		in.Channel, address, err = channel.Listen()
+		in.Channel, address, err = handoff.Listen()
 	}
 	if err != nil {
 		p.State, p.Reason = signals.Unavailable, "the library cannot be offered to the workload: "+err.Error()

@@ -59,18 +59,24 @@ func (r *recorder) complain(err error) {
 	}
 }
 
+// ErrNotRecording means that nothing of a file can be read as a recording.
+var ErrNotRecording = errors.New("not a recording that can be read")
+
 // ErrCut means that a recording is intact, but ends early because it reached its size limit.
 var ErrCut = errors.New("the recording reached its size limit before the run ended")
 
 // Replay decodes a recording into sink, as the live run did. If it returns an error, sink holds
 // all that came before the fault.
-func Replay(in io.Reader, sink *signals.Sink) error {
+func Replay(in io.Reader, sink *signals.Sink) error { return replay(in, sink, nil) }
+
+func replay(in io.Reader, sink *signals.Sink, observer decode.Observer) error {
 	reader, err := recording.NewReader(in)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", ErrNotRecording, err)
 	}
 	decoder := decode.New(sink, "the recording holds no process that started CUDA")
 	defer decoder.Finish()
+	decoder.Observe(observer)
 	// A fault in one process's messages spoils only that process, as it did in the live run.
 	var fault error
 	for {

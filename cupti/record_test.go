@@ -16,7 +16,7 @@ import (
 	"github.com/warpsight/warpsight/signals"
 )
 
-func replay(recording []byte) (*signals.Document, error) {
+func replayed(recording []byte) (*signals.Document, error) {
 	store := signals.NewStore(signals.Config{})
 	err := cupti.Replay(bytes.NewReader(recording), store.Sink("cupti"))
 	return store.Snapshot(), err
@@ -41,23 +41,23 @@ func TestARecordingReplaysAsTheRunWent(t *testing.T) {
 	live := r.finish()
 
 	whole := readFile(t, path)
-	replayed, err := replay(whole)
+	again, err := replayed(whole)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(live.Metrics, replayed.Metrics, cmpopts.IgnoreFields(signals.Metric{}, "UpdatedNS")); diff != "" {
+	if diff := cmp.Diff(live.Metrics, again.Metrics, cmpopts.IgnoreFields(signals.Metric{}, "UpdatedNS")); diff != "" {
 		t.Errorf("-live +replayed:\n%s", diff)
 	}
 
 	for size := range len(whole) {
-		if _, err := replay(whole[:size]); err == nil {
+		if _, err := replayed(whole[:size]); err == nil {
 			t.Fatalf("a recording cut from %d to %d bytes replays without complaint", len(whole), size)
 		}
 	}
 	flipped := slices.Clone(whole)
 	flipped[len(flipped)-30] ^= 1
 	for problem, damaged := range map[string][]byte{"truncated": whole[:len(whole)-20], "corrupt": flipped} {
-		doc, err := replay(damaged)
+		doc, err := replayed(damaged)
 		if err == nil || !strings.Contains(err.Error(), problem) {
 			t.Errorf("a %s recording gives %v", problem, err)
 		}
@@ -78,7 +78,7 @@ func TestARecordingSpansSidecarRestarts(t *testing.T) {
 	r.collect()
 	r.do("kernel k 1000 2", "drain")
 	r.finish()
-	doc, err := replay(readFile(t, path))
+	doc, err := replayed(readFile(t, path))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +96,7 @@ func TestAFullRecordingStopsAndCollectionGoesOn(t *testing.T) {
 	live := r.finish()
 
 	recording := readFile(t, path)
-	doc, err := replay(recording)
+	doc, err := replayed(recording)
 	kept := totalsOf(doc, kernels)["k"][1]
 	if !errors.Is(err, cupti.ErrCut) || len(recording) > limit || kept < 100 {
 		t.Errorf("%d bytes replay to %d launches and %v", len(recording), kept, err)
@@ -109,7 +109,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		"not a recording":  `{"metrics": [], "errors": []}`,
 		"format version 9": "warpsight\x00\r\n\x09\x00\x00\x00",
 	} {
-		if _, err := replay([]byte(content)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := replayed([]byte(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v", content, err)
 		}
 	}
@@ -117,7 +117,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 
 // The sample was recorded on the simulator, and must open in every later release.
 func TestFormatVersion1StillOpens(t *testing.T) {
-	doc, err := replay(readFile(t, "testdata/simulated-v1.rec"))
+	doc, err := replayed(readFile(t, "testdata/simulated-v1.rec"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,8 +21,10 @@ func commands() []*cli.Command {
 		runCommand(),
 		attachCommand(),
 		replayCommand(),
+		traceCommand(),
 		agentCommand(),
 		routerCommand(),
+		diagnoseCommand(),
 		doctorCommand(),
 	}
 }

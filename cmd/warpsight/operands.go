@@ -18,7 +18,7 @@ func operands(c *cli.Context) ([]string, error) {
 			define = late.BoolFunc
 		}
 		for _, name := range f.Names() {
-			define(name, "", func(value string) error { return c.Set(name, value) })
+			define(name, "", func(value string) error { return c.Set(f.Names()[0], value) })
 		}
 	}
 	var words []string

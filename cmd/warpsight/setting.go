@@ -16,6 +16,7 @@ import (
 // parser, whose complaint is given under the name that the user wrote.
 type setting struct {
 	flag     string
+	short    string // a letter that also names the flag
 	variable string // what follows WARPSIGHT_ or GRAPHSIGNAL_
 	usage    string // a word in backquotes names the value
 	initial  string // the default, as help shows it
@@ -41,7 +42,7 @@ func (all settings) flags() []cli.Flag {
 		if s.bare {
 			flags = append(flags, &cli.BoolFlag{Name: s.flag, Usage: s.usage, DisableDefaultText: true})
 		} else {
-			flags = append(flags, &cli.StringFlag{Name: s.flag, Usage: s.usage, DefaultText: s.initial})
+			flags = append(flags, &cli.StringFlag{Name: s.flag, Aliases: strings.Fields(s.short), Usage: s.usage, DefaultText: s.initial})
 		}
 	}
 	return flags

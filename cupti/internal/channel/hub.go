@@ -39,7 +39,7 @@ type peer struct {
 	stop       context.CancelFunc
 }
 
-// NewHub serves the channel that Listen made. It tells refused of each process that it turns away.
+// NewHub serves the channel that handoff.Listen made. It tells refused of each process that it turns away.
 func NewHub(listener *os.File, token string, handle stream.Handler, refused func(error)) (*Hub, error) {
 	h := &Hub{handle: handle}
 	var err error

@@ -87,6 +87,9 @@ func (p *process) count(payload []byte) error {
 			}
 			p.totals.occupy(e.Device, start, ns)
 		}
+		if p.health.observer != nil {
+			p.health.observer.Span(p.span(e, start))
+		}
 	}
 	return nil
 }

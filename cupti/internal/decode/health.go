@@ -45,9 +45,10 @@ const (
 
 // health sums up every process, and recent losses, as the collector's state.
 type health struct {
-	sink    *signals.Sink
-	waiting string
-	ticks   int
+	sink     *signals.Sink
+	waiting  string
+	ticks    int
+	observer Observer // may be nil
 
 	unpublished [len(losses)]uint64
 	lastLoss    loss
@@ -66,7 +67,12 @@ func (h *health) start() {
 	h.publish(nil)
 }
 
-func (h *health) lost(why loss, n uint64) { h.unpublished[why] += n }
+func (h *health) lost(why loss, n uint64) {
+	h.unpublished[why] += n
+	if h.observer != nil && why < lostLate { // from there on, a record has its span all the same
+		h.observer.Lost(n)
+	}
+}
 
 func (h *health) ended(p *process) { h.lastState, h.lastReason = summarize([]*process{p}) }
 

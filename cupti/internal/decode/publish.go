@@ -1,8 +1,6 @@
 package decode
 
 import (
-	"strconv"
-
 	"github.com/warpsight/warpsight/cupti/internal/stream"
 	"github.com/warpsight/warpsight/signals"
 )
@@ -125,7 +123,7 @@ func (p *process) publishWork() {
 		categories = append(categories, t.frame(category, signals.Tags{"category": category, "frame": category}))
 	}
 	for id, t := range p.totals.unknownGraphs {
-		name := "graph_" + strconv.FormatUint(uint64(id), 10)
+		name := unknownGraph(id)
 		graphs = append(graphs, t.frame(name, signals.Tags{"graph": name}))
 	}
 	p.totals.touched = p.totals.touched[:0]

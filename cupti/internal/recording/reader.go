@@ -40,10 +40,10 @@ func NewReader(in io.Reader) (*Reader, error) {
 		return nil, err
 	}
 	if err != nil || string(header[:len(magic)]) != magic {
-		return nil, errors.New("not a recording; `warpsight run --record FILE` makes one")
+		return nil, errors.New("it lacks the header that `warpsight run --record FILE` writes")
 	}
 	if got := binary.LittleEndian.Uint32(header[len(magic):]); got != version {
-		return nil, fmt.Errorf("a recording of format version %d, and this warpsight reads version %d; upgrade it", got, version)
+		return nil, fmt.Errorf("it has format version %d, and this warpsight reads version %d; upgrade it", got, version)
 	}
 	return r, nil
 }

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/warpsight/warpsight/internal/client"
+	"github.com/warpsight/warpsight/internal/trace"
+)
+
+func traceCommand() *cli.Command {
+	var (
+		run     client.Options
+		asJSON  bool
+		length  = 3 * time.Second
+		options = trace.Options{Path: "trace.json", MaxBytes: 256 << 20}
+	)
+	all := append(settings{
+		{flag: "seconds", initial: "3", usage: "capture `N` seconds", parse: seconds(&length)},
+		{flag: "output", short: "o", initial: options.Path, usage: "write the trace to `FILE`", parse: text(&options.Path)},
+		{flag: "max-size", initial: "256", usage: "cut the trace at `MIB` mebibytes", parse: number(&options.MaxBytes, 1, 1<<20, 1<<20)},
+	}, clientSettings(&run, &asJSON)...)
+	return &cli.Command{
+		Name:      "trace",
+		Usage:     "save a timeline for Perfetto, from the running workload or a recording",
+		ArgsUsage: "[RECORDING]",
+		Flags:     all.flags(),
+		Action: func(c *cli.Context) error {
+			files, err := operands(c)
+			if err != nil {
+				return err
+			}
+			if err := all.read(c); err != nil {
+				return err
+			}
+			var result trace.Result
+			switch {
+			case len(files) == 0:
+				ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+				defer stop()
+				result, err = trace.Capture(ctx, client.New(run), length, options)
+			case len(files) == 1 && !c.IsSet("seconds"):
+				result, err = trace.Convert(files[0], options)
+			default:
+				return usageError(c, errors.New("trace takes either --seconds or one recording"), false)
+			}
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return json.NewEncoder(c.App.Writer).Encode(result)
+			}
+			_, err = fmt.Fprintln(c.App.Writer, result)
+			return err
+		},
+	}
+}
+
+func seconds(to *time.Duration) parser {
+	return func(value string) error {
+		if n, err := strconv.ParseFloat(value, 64); err == nil && n >= 0.001 && n <= 600 {
+			*to = time.Duration(n * float64(time.Second))
+			return nil
+		}
+		return errors.New("must be a number from 0.001 to 600")
+	}
+}

@@ -1,0 +1,58 @@
+package decode
+
+import (
+	"strconv"
+
+	"github.com/warpsight/warpsight/cupti/internal/stream"
+)
+
+// A Span is one record with everything named, as a timeline shows it.
+type Span struct {
+	PID        string
+	Device     int    // the ordinal in its process, or -1
+	UUID       string // of the device, if known
+	Stream     uint32
+	Kind       stream.EventKind
+	Name       string
+	Category   string // of a kernel
+	Start, End uint64 // with steps of the clock undone
+	Bytes      uint64
+}
+
+// An Observer sees records one by one, which costs several times what counting them does.
+type Observer interface {
+	Span(Span)
+	// Lost is told of records that have no span.
+	Lost(n uint64)
+}
+
+// Observe sets the observer, or with nil removes it.
+func (d *Decoder) Observe(o Observer) { d.health.observer = o }
+
+// span describes an event that count has accepted.
+func (p *process) span(e stream.Event, start uint64) Span {
+	s := Span{PID: p.pid, Device: -1, Stream: e.Stream, Kind: e.Kind, Start: start, End: start + e.End - e.Start}
+	if e.Device < unknownDevice {
+		s.Device, s.UUID = int(e.Device), nameOr(p.uuids, int(e.Device), "")
+	}
+	switch e.Kind {
+	case stream.Memcpy:
+		s.Name, s.Bytes = nameOr(copyKinds, int(e.Variant), copyKinds[0]), e.Value
+	case stream.Memset:
+		s.Name, s.Bytes = nameOr(memoryKinds, int(e.Variant), memoryKinds[0]), e.Value
+	case stream.Sync:
+		s.Name = nameOr(syncTypes, int(e.Variant), syncTypes[0])
+	case stream.Kernel:
+		_, labels := p.entries[e.Entry()].kernel.frame()
+		s.Name, s.Category = labels["kernel"], labels["category"]
+	default:
+		if g := p.entries[e.Entry()].graph; g != nil {
+			s.Name = g.signature
+		} else {
+			s.Name = unknownGraph(e.GraphID())
+		}
+	}
+	return s
+}
+
+func unknownGraph(id uint32) string { return "graph_" + strconv.FormatUint(uint64(id), 10) }
