@@ -21,7 +21,11 @@ import (
 // When leaving closes, or the context ends, it takes the replica off the routers for good. Until
 // the context ends, it goes on scraping and relaying. leaving may be nil.
 func NewCollector(config Config, store *signals.Store, leaving <-chan struct{}) signals.Collector {
-	return &collector{config: config.withDefaults(), store: store, leaving: leaving, log: log.New(os.Stderr, "warpsight: ", 0)}
+	c := &collector{config: config.withDefaults(), store: store, leaving: leaving, log: log.New(os.Stderr, "warpsight: ", 0), probeEvery: probeInterval}
+	if len(config.Routers) > 0 {
+		c.probeEvery = routedProbeInterval
+	}
+	return c
 }
 
 // A session is what the parts of one running collector share.
@@ -35,10 +39,11 @@ type session struct {
 }
 
 type collector struct {
-	config  Config
-	store   *signals.Store
-	leaving <-chan struct{}
-	log     *log.Logger
+	config     Config
+	store      *signals.Store
+	leaving    <-chan struct{}
+	log        *log.Logger
+	probeEvery time.Duration
 }
 
 func (*collector) Name() string { return "engine" }
@@ -60,7 +65,7 @@ func (c *collector) Run(ctx context.Context, sink *signals.Sink) error {
 		spawn(ctx, group, (&scraper{session: s, kind: kind}).run)
 	}
 	if client.HasHealth() {
-		spawn(ctx, group, (&prober{session: s}).run)
+		spawn(ctx, group, (&prober{session: s, interval: c.probeEvery}).run)
 	}
 	if len(c.config.Routers) > 0 {
 		spawn(ctx, group, (&announcer{session: s, store: c.store, leaving: c.leaving}).run)

@@ -20,6 +20,7 @@ const (
 // A prober follows the engine's health, and asks what it serves each time that it comes up.
 type prober struct {
 	*session
+	interval time.Duration
 
 	availability availability
 	misses       int
@@ -35,13 +36,10 @@ func (p *prober) run(ctx context.Context) error {
 			p.availability.book(p.sink, err == nil, time.Now())
 			p.note(ctx, err)
 		}
-		switch {
-		case !p.availability.started:
-			return startProbeInterval
-		case len(p.config.Routers) > 0:
-			return routedProbeInterval
+		if !p.availability.started {
+			return min(p.interval, startProbeInterval)
 		}
-		return probeInterval
+		return p.interval
 	})
 	return nil
 }

@@ -30,26 +30,33 @@ func findInContainer(words []string) (match, bool) {
 	if len(words) == 0 || words[0] != "run" {
 		return match{}, false
 	}
-	i := 1
-	for ; i < len(words) && strings.HasPrefix(words[i], "-"); i++ {
-		if takesValue(words[i]) {
-			i++
-		}
+	c := &container{}
+	for words = words[1:]; len(words) > 1 && strings.HasPrefix(words[0], "-"); {
+		words = c.take(words[0], words[1:])
 	}
-	if i >= len(words) {
+	if len(words) == 0 {
 		return match{}, false
 	}
-	c, image, args := &container{words[1:i]}, words[i], words[i+1:]
-	m, ok := c.find(image, args)
+	m, ok := c.find(words[0], words[1:])
 	m.container = c
 	return m, ok
 }
 
-func takesValue(option string) bool {
-	if strings.HasPrefix(option, "--") {
-		return !strings.Contains(option, "=") && !slices.Contains(switches, option)
+// take notes an option as NAME=VALUE, and returns the words after it and its value.
+func (c *container) take(option string, rest []string) []string {
+	name, value, joined := strings.Cut(option, "=")
+	if !strings.HasPrefix(option, "--") { // as in -it, -itp 80:80 and -p80:80
+		letters := strings.TrimLeft(option[1:], "ditqP")
+		if letters == "" {
+			return rest
+		}
+		name, value, joined = "-"+letters[:1], strings.TrimPrefix(letters[1:], "="), len(letters) > 1
 	}
-	return len(strings.TrimLeft(option[1:], "ditqP")) == 1 // as in -p and -itp, but not -it or -p80:80
+	if !joined && !slices.Contains(switches, name) {
+		value, rest = rest[0], rest[1:]
+	}
+	c.options = append(c.options, name+"="+value)
+	return rest
 }
 
 func (c *container) find(image string, args []string) (match, bool) {

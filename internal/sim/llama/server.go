@@ -37,29 +37,36 @@ func Start(tb testing.TB, flags ...string) (url string) {
 	return url
 }
 
-// Run starts a command that serves at url, waits until it is ready, and kills it when the test ends.
+// Run is Launch for a command that serves at url, and waits until it is ready.
 func Run(tb testing.TB, command []string, url string) *os.Process {
 	tb.Helper()
-	log, err := os.Create(filepath.Join(tb.TempDir(), "llama-server.log"))
+	process, log := Launch(tb, command)
+	testenv.Eventually(tb, func() error {
+		if err := ready(url); err != nil {
+			output, _ := os.ReadFile(log)
+			return fmt.Errorf("llama-server is not ready: %w\n%s", err, output)
+		}
+		return nil
+	})
+	return process
+}
+
+// Launch starts a command and kills it when the test ends. log is the file with its output.
+func Launch(tb testing.TB, command []string) (_ *os.Process, log string) {
+	tb.Helper()
+	output, err := os.Create(filepath.Join(tb.TempDir(), "llama-server.log"))
 	if err != nil {
 		tb.Fatal(err)
 	}
-	defer log.Close()
+	defer output.Close()
 	cmd := exec.CommandContext(tb.Context(), command[0], command[1:]...)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout, cmd.Stderr = output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { _ = cmd.Wait() }) // it was killed, which is all that Wait would say
-	testenv.Eventually(tb, func() error {
-		if err := ready(url); err != nil {
-			output, _ := os.ReadFile(log.Name())
-			return fmt.Errorf("llama-server is not ready: %w\n%s", err, output)
-		}
-		return nil
-	})
-	return cmd.Process
+	return cmd.Process, output.Name()
 }
 
 func ready(url string) error {

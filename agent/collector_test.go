@@ -1,0 +1,253 @@
+package agent
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/warpsight/warpsight/internal/testenv"
+	"github.com/warpsight/warpsight/internal/wire"
+	"github.com/warpsight/warpsight/signals"
+)
+
+func vllm(kv float64) string {
+	return fmt.Sprintf("vllm:kv_cache_usage_perc %g\nvllm:num_requests_running 4\nvllm:generation_tokens_total 5\n", kv)
+}
+
+func hasKV(kv float64) func(*wire.Push) bool {
+	return func(p *wire.Push) bool { return p.Engine != nil && *p.Engine.KVCacheUtilization == kv }
+}
+
+func routed(e *fakeEngine, routers ...*fakeRouter) Config {
+	config := Config{Engine: "vllm", BackendURL: e.URL}
+	for _, r := range routers {
+		config.Routers = append(config.Routers, r.URL)
+	}
+	return config
+}
+
+func TestWithoutAnEngineTheCollectorIsOff(t *testing.T) {
+	start(t, Config{}).awaitState(t, signals.Off, "--engine")
+}
+
+func TestAFailingScrapeKeepsTheLastValuesAndWarnsOnce(t *testing.T) {
+	e, router := startEngine(t, vllm(0.25), nil), startRouter(t, "")
+	r := start(t, routed(e, router))
+	router.await(t, func(p *wire.Push) bool { return hasKV(0.25)(p) && p.Progress.Quiet > 0 && p.Progress.HasWork })
+
+	e.pages.Store("/metrics", "")
+	r.awaitAtLeast(t, 3, "warpsight_engine_scrapes", "failed")
+	e.pages.Store("/metrics", vllm(0.75)+"half a {line")
+	r.awaitAtLeast(t, 1, "warpsight_records_lost", "engine_scrape_malformed")
+	r.awaitState(t, signals.Degraded, "not Prometheus text")
+	stale := router.await(t, func(p *wire.Push) bool { return p.Engine.Age > 300*time.Millisecond && !p.Progress.Observable })
+	if !hasKV(0.25)(stale) || !stale.Backend.Healthy || r.value("vllm:kv_cache_usage_perc") != 0.25 {
+		t.Errorf("the last good values are gone: %+v", stale.Engine)
+	}
+
+	e.pages.Store("/metrics", vllm(0.5))
+	router.await(t, hasKV(0.5))
+	r.awaitState(t, signals.OK, "")
+	if r.logged("Engine metrics scrape started failing — routing signals will carry stale data") != 1 || r.logged("recovered") != 1 {
+		t.Errorf("want one warning and one recovery: %s", &r.log)
+	}
+}
+
+func TestAReplicaIsAnnouncedOnceReadyAndFollowedThroughARestart(t *testing.T) {
+	e, router := startEngine(t, vllm(0), nil), startRouter(t, "")
+	e.pages.Store("/health", "")
+	r := start(t, routed(e, router))
+	r.awaitAtLeast(t, 3e8, "engine_startup_nanoseconds")
+	if push, _ := router.state(); push != nil || r.logged("\n") > 0 {
+		t.Fatalf("a starting engine was announced as %+v, or complained of: %s", push, &r.log)
+	}
+	e.pages.Store("/health", "ok")
+	if m := router.await(t, anyPush).Metadata; m.Model != "first" || m.Capacity != 256 || m.Engine != "vllm" {
+		t.Errorf("got %+v", m)
+	}
+
+	e.pages.Store("/health", "")
+	router.await(t, func(p *wire.Push) bool { return !p.Backend.Healthy })
+	e.pages.Store("/v1/models", `{"data": [{"id": "second"}]}`)
+	e.pages.Store("/health", "ok")
+	if model := router.await(t, func(p *wire.Push) bool { return p.Backend.Healthy }).Metadata.Model; model != "second" {
+		t.Errorf("healthy again as %q", model)
+	}
+	if r.value("engine_down_events") != 1 || r.value("engine_downtime_nanoseconds") == 0 || r.value("engine_uptime_nanoseconds") == 0 {
+		t.Errorf("the outage is booked as %+v", r.store.Snapshot().Metrics)
+	}
+}
+
+func TestAnExitIsNoDowntime(t *testing.T) {
+	store := signals.NewStore(signals.Config{})
+	var a availability
+	for n, up := range []bool{true, true, false} {
+		a.book(store.Sink("engine"), up, time.Unix(int64(5*n), 0))
+	}
+	r := running{store: store}
+	if r.value("engine_uptime_nanoseconds") != 10e9 || r.value("engine_down_events") != 0 || store.Read("engine_startup_nanoseconds") != nil {
+		t.Errorf("want 10 s of uptime and no start-up, which was not seen: %+v", store.Snapshot().Metrics)
+	}
+}
+
+func TestTheEnginesSettingsAreListedWithoutSecrets(t *testing.T) {
+	e := startEngine(t, `sglang:cache_config_info{page_size="16"} 1`, nil)
+	e.pages.Store("/ready", "ok")
+	e.pages.Store("/server_info", `{"version": "0.5", "api_key": "hush", "admin_api_key": null, "seed": 9007199254740993, "lora": [{"url": "https://me:hush@hub"}]}`)
+	r := start(t, Config{Engine: "sglang", BackendURL: e.URL})
+	const want = `{"admin_api_key":null,"api_key":"[redacted]","lora":[{"url":"https://[redacted]@hub"}],"seed":9007199254740993,` +
+		`"sglang:cache_config_info":{"page_size":"16"},"version":"0.5"}`
+	testenv.Eventually(t, func() error {
+		if got := r.store.Resources("engine"); len(got) != 1 || got[0].Tags["engine.version"] != "0.5" || got[0].Attributes["engine.config"] != want {
+			return fmt.Errorf("got %+v", got)
+		}
+		return nil
+	})
+}
+
+func TestARouterThatHangsHoldsUpNoOtherAndThePeerIDStays(t *testing.T) {
+	e, router := startEngine(t, vllm(0), nil), startRouter(t, "")
+	release := make(chan struct{})
+	hung := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-release }))
+	defer hung.Close()
+	config := routed(e, router)
+	config.Routers = append([]string{hung.URL}, config.Routers...)
+	r := start(t, config)
+	first := router.await(t, func(p *wire.Push) bool { return p.Sequence >= 3 })
+	close(release)
+	r.awaitState(t, signals.Degraded, hung.URL)
+	r.stop()
+	if _, got := router.state(); len(got) != 1 || got[0] != (wire.Farewell{PeerID: first.PeerID, Instance: first.Instance}) {
+		t.Errorf("the farewells are %+v", got)
+	}
+
+	start(t, routed(e, router))
+	if next := router.await(t, func(p *wire.Push) bool { return p.Instance != first.Instance }); next.PeerID != first.PeerID {
+		t.Errorf("%s came back as %s", first.PeerID, next.PeerID)
+	}
+	if (Config{BackendURL: "http://127.0.0.1:1"}).peerID() == first.PeerID {
+		t.Error("two engines of one host share an id")
+	}
+}
+
+func TestARefusedKeyIsReadAgain(t *testing.T) {
+	router := startRouter(t, "new-hush")
+	config := routed(startEngine(t, vllm(0), nil), router)
+	config.AgentKeyFile = write(t, "old-hush\n")
+	r := start(t, config)
+	r.awaitState(t, signals.Degraded, "refuses the agent key")
+	if err := os.WriteFile(config.AgentKeyFile, []byte("new-hush\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r.awaitAtLeast(t, 1, "warpsight_agent_registered")
+	r.awaitState(t, signals.OK, "")
+	if r.logged("hush") > 0 || r.logged("\n") != 2 {
+		t.Errorf("want two lines and no key: %s", &r.log)
+	}
+}
+
+func TestGPUWorkInTheStoreIsProgress(t *testing.T) {
+	router := startRouter(t, "")
+	r := start(t, routed(startEngine(t, vllm(0), nil), router))
+	quiet := router.await(t, func(p *wire.Push) bool { return p.Progress.Quiet > 500*time.Millisecond }).Progress.Quiet
+	gpu := r.store.Sink("cupti")
+	router.await(t, func(p *wire.Push) bool {
+		gpu.AddCounter("cuda_device_busy_nanoseconds", nil, 1)
+		gpu.SetGauge("gpu_throttled", nil, 1)
+		return p.Progress.Observable && p.Progress.Quiet < quiet && p.Gates.GPUThrottled != nil
+	})
+}
+
+func call(t *testing.T, method, url, key, body string) *http.Response {
+	t.Helper()
+	request, _ := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	request.Header.Set("Authorization", "Bearer "+key)
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return reply
+}
+
+func TestTheRelayTakesOnlyItsRoutersAndOutlastsLeaving(t *testing.T) {
+	finish := make(chan struct{})
+	e := startEngine(t, vllm(0), func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprintf(w, "%s %s %s\n", r.URL, r.Header.Get("Authorization"), body)
+		w.(http.Flusher).Flush()
+		select {
+		case <-finish:
+			fmt.Fprint(w, "rest")
+		case <-r.Context().Done():
+		}
+	})
+	router := startRouter(t, "")
+	config := routed(e, router)
+	config.RelayListen, config.EngineKey = "127.0.0.1:0", "engine-key"
+	r := start(t, config)
+	relay := router.await(t, anyPush).Backend
+	for _, c := range []struct {
+		method, path, key string
+		want              int
+	}{
+		{"POST", "/v1/completions", "", 401},
+		{"POST", "/v1/completions", "engine-key", 401},
+		{"GET", "/v1/models", relay.Key, 404},
+		{"POST", "/sleep", relay.Key, 404},
+		{"POST", "/v1/../sleep", relay.Key, 404},
+	} {
+		reply := call(t, c.method, relay.URL+c.path, c.key, "")
+		if reply.Body.Close(); reply.StatusCode != c.want {
+			t.Errorf("%+v: got %s", c, reply.Status)
+		}
+	}
+
+	reply := call(t, "POST", relay.URL+"/v1/completions?a=1", relay.Key, "{}")
+	defer reply.Body.Close()
+	stream := bufio.NewReader(reply.Body)
+	if line, err := stream.ReadString('\n'); line != "/v1/completions?a=1 Bearer engine-key {}\n" {
+		t.Fatalf("got %q, %v", line, err)
+	}
+	close(r.leaving)
+	var last *wire.Push
+	testenv.Eventually(t, func() error {
+		var farewells []wire.Farewell
+		if last, farewells = router.state(); len(farewells) != 1 {
+			return fmt.Errorf("%d farewells", len(farewells))
+		}
+		return nil
+	})
+	r.awaitAtLeast(t, r.value("warpsight_engine_scrapes")+4, "warpsight_engine_scrapes")
+	close(finish)
+	if rest, err := io.ReadAll(stream); string(rest) != "rest" || err != nil {
+		t.Errorf("the stream ended with %q, %v", rest, err)
+	}
+	// The one push that may have been on its way is for the router to ignore.
+	if now, _ := router.state(); now.Sequence > last.Sequence+1 {
+		t.Errorf("pushes went on from %d to %d after the farewell", last.Sequence, now.Sequence)
+	}
+}
+
+func TestTheRelayWaitsForItsPort(t *testing.T) {
+	holder, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	router := startRouter(t, "")
+	config := routed(startEngine(t, vllm(0.5), nil), router)
+	config.RelayListen = holder.Addr().String()
+	r := start(t, config)
+	r.awaitState(t, signals.Degraded, "--relay-listen")
+	r.awaitAtLeast(t, 0.5, "vllm:kv_cache_usage_perc")
+	holder.Close()
+	if got := router.await(t, anyPush).Backend.URL; got != "http://"+config.RelayListen {
+		t.Errorf("announced at %s", got)
+	}
+}

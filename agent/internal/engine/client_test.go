@@ -1,0 +1,141 @@
+package engine
+
+import (
+	"encoding/pem"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/warpsight/warpsight/agent/internal/scrape"
+)
+
+// A site serves pages, where "-> URL" redirects, and notes each path and key.
+type site struct {
+	*httptest.Server
+	mu    sync.Mutex
+	asked []string
+}
+
+func serve(t *testing.T, pages map[string]string) *site {
+	s := &site{}
+	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		s.asked = append(s.asked, r.URL.Path+strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer"))
+		s.mu.Unlock()
+		page, found := pages[r.URL.Path]
+		if target, moved := strings.CutPrefix(page, "-> "); moved {
+			http.Redirect(w, r, target, http.StatusTemporaryRedirect)
+			return
+		}
+		if !found {
+			w.WriteHeader(http.StatusNotFound)
+		} else if strings.HasPrefix(page, "[") {
+			w.Header().Set("Content-Type", "application/json")
+		}
+		_, _ = io.WriteString(w, page)
+	}))
+	t.Cleanup(s.Close)
+	return s
+}
+
+func (s *site) expect(t *testing.T, want ...string) {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Equal(s.asked, want) {
+		t.Errorf("was asked %q, want %q", s.asked, want)
+	}
+}
+
+func client(t *testing.T, name string, address Address) *Client {
+	kind, _ := Named(name)
+	c := NewClient(kind, address)
+	t.Cleanup(c.Close)
+	return c
+}
+
+func TestSGLangIsNeverMadeToGenerate(t *testing.T) {
+	s := serve(t, map[string]string{"/health": "", "/ping": ""})
+	c := client(t, SGLang, Address{Backend: s.URL})
+	if err := errors.Join(c.Probe(t.Context()), c.Probe(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	s.expect(t, "/ready", "/ping", "/ping")
+}
+
+func TestTensorRTsRecordsAreTakenOnceAtMost(t *testing.T) {
+	s := serve(t, map[string]string{"/metrics": "[]"})
+	c := client(t, TensorRT, Address{Backend: s.URL})
+	for range 2 {
+		if _, err := c.Scrape(t.Context()); !errors.Is(err, StatusError(http.StatusNotFound)) {
+			t.Errorf("got %v, want the 404", err)
+		}
+	}
+	s.expect(t, "/prometheus/metrics", "/metrics", "/prometheus/metrics")
+}
+
+func TestTheKeyFollowsOnlyRedirectsWithinTheServer(t *testing.T) {
+	other := serve(t, nil)
+	s := serve(t, map[string]string{"/metrics": "-> /metrics/", "/metrics/": "up 1", "/health": "-> " + other.URL})
+	c := client(t, VLLM, Address{Backend: s.URL, Key: "k"})
+	if page, err := c.Scrape(t.Context()); string(page) != "up 1" {
+		t.Errorf("got %q, %v", page, err)
+	}
+	if err := c.Probe(t.Context()); err == nil || !strings.Contains(err.Error(), "another server") {
+		t.Errorf("got %v", err)
+	}
+	s.expect(t, "/metrics k", "/metrics/ k", "/health k")
+	other.expect(t)
+}
+
+func TestTheKeyDoesNotGoToAnExporterOnAnotherHost(t *testing.T) {
+	s := serve(t, map[string]string{"/": "up 1"})
+	if _, err := client(t, VLLM, Address{Backend: "http://engine.test", Metrics: s.URL, Key: "k"}).Scrape(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	s.expect(t, "/")
+}
+
+func TestAPageMayBeAsLargeAsTheLimit(t *testing.T) {
+	over := strings.Repeat("\n", scrape.MaxBytes+1)
+	s := serve(t, map[string]string{"/at": over[1:], "/over": over})
+	for path, want := range map[string]bool{"/at": false, "/over": true} {
+		_, err := client(t, Custom, Address{Metrics: s.URL + path}).Scrape(t.Context())
+		if _, refused := errors.AsType[*scrape.Refusal](err); refused != want || !refused && err != nil {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}
+
+func TestDescribeAddsUpSGLangsSchedulers(t *testing.T) {
+	const limit = `{"effective_max_running_requests_per_dp": 48}`
+	s := serve(t, map[string]string{"/get_server_info": `{"version": "0.5", "max_running_requests": null, "internal_states": [` + limit + "," + limit + `]}`})
+	d, err := client(t, SGLang, Address{Backend: s.URL}).Describe(t.Context())
+	if err != nil || d.Version != "0.5" || d.BatchLimit != 96 || d.Settings["internal_states"] != nil {
+		t.Errorf("got %+v, %v", d, err)
+	}
+}
+
+func TestOnlyTheEnginesOwnCertificateIsAccepted(t *testing.T) {
+	s := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	s.Config.ErrorLog = log.New(io.Discard, "", 0)
+	s.StartTLS()
+	defer s.Close()
+	for raw, want := range map[string]bool{string(s.Certificate().Raw): true, "another": false} {
+		path := filepath.Join(t.TempDir(), "cert.pem")
+		if err := os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte(raw)}), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := client(t, VLLM, Address{Backend: s.URL, Certificate: path}).Probe(t.Context()); (err == nil) != want {
+			t.Errorf("got %v, want accepted: %v", err, want)
+		}
+	}
+}
