@@ -14,10 +14,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/warpsight/warpsight/cupti"
 	"github.com/warpsight/warpsight/internal/client"
+	"github.com/warpsight/warpsight/internal/draft"
 )
 
 // patience is how much longer than the capture itself its transfer may take.
@@ -104,12 +103,9 @@ func Convert(recording string, options Options) (Result, error) {
 
 // save replaces the file at path only with a whole trace.
 func save(path string, write func(io.Writer) error) (Result, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return Result{}, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o666))
+	file, err := draft.New(path)
 	if err != nil {
-		return Result{}, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+		return Result{}, err
 	}
 	defer func() { _ = file.Cleanup() }()
 	if err := write(file); err != nil {

@@ -1,0 +1,33 @@
+// Package draft starts a file that takes the place of another only once it is whole.
+package draft
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+)
+
+// New creates a draft beside path, or beside the file that path links to.
+func New(path string) (*renameio.PendingFile, error) {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular(): // a rename would replace a device, such as /dev/null
+		return nil, fmt.Errorf("%q is not a regular file", path)
+	default:
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return nil, err
+		}
+	}
+	dir := filepath.Dir(path)
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	if err != nil {
+		return nil, fmt.Errorf("cannot create a file in %q: %w", dir, errors.Unwrap(err))
+	}
+	return file, nil
+}
