@@ -2,6 +2,7 @@ package binding
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"unsafe"
 
@@ -23,7 +24,7 @@ type Library struct {
 
 // Open loads the libcupti at path. It fails if the library lacks a function that recording needs.
 func Open(path string) (*Library, error) {
-	handle, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	handle, err := load(path)
 	if err != nil {
 		return nil, fmt.Errorf("load libcupti: %w", err)
 	}
@@ -58,10 +59,17 @@ func Open(path string) (*Library, error) {
 	return l, nil
 }
 
+// load stays on one thread, which is where the loader leaves its error.
+func load(path string) (uintptr, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+}
+
 // DriverVersion returns the newest CUDA release that the driver supports, as in 12090 for 12.9.
 // It does not start CUDA.
 func DriverVersion() (int, error) {
-	handle, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW|purego.RTLD_LOCAL)
+	handle, err := load("libcuda.so.1")
 	if err != nil {
 		return 0, fmt.Errorf("load the driver: %w", err)
 	}
