@@ -134,6 +134,7 @@ linters:
             - "!${config-path}/internal/diff/**"
             - "!${config-path}/internal/doctor/**"
             - "!${config-path}/internal/findings/**"
+            - "!${config-path}/internal/query/**"
             - "!${config-path}/internal/sim/**"
             - "!${config-path}/internal/top/**"
             - "!${config-path}/internal/trace/**"

@@ -26,6 +26,8 @@ type Config struct {
 	Token string
 	// Report, if set, is the file that gets the final /signals document.
 	Report string
+	// Summary prints a summary of a run on stderr when its command has ended.
+	Summary bool
 	// DirectConsole gives the workload the real stdout and stderr, which the profiler then does not see.
 	DirectConsole bool
 	// Debug lets the sidecar write to stderr.

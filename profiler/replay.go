@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/warpsight/warpsight/cupti"
@@ -56,7 +58,18 @@ func Replay(ctx context.Context, config Config, recording string) error {
 		log.Printf("%v; what came before is served", damage)
 	}
 	announce(log, listener)
-	if err := exposition.Serve(ctx, listener, store, exposition.Options{Token: config.Token}); ctx.Err() == nil {
+	return serveStill(ctx, listener, store, config.Token)
+}
+
+// serveStill serves a store that no longer changes. PromQL sees its totals, and rates of 0.
+func serveStill(ctx context.Context, listener net.Listener, store *signals.Store, token string) error {
+	history := exposition.NewHistory(store)
+	var sampling sync.WaitGroup
+	defer sampling.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	sampling.Go(func() { history.Run(ctx, nil) })
+	if err := exposition.Serve(ctx, listener, store, exposition.Options{Token: token, History: history}); ctx.Err() == nil {
 		return err
 	}
 	return nil

@@ -92,7 +92,7 @@ func newLaunch(config Config, command []string) (*launch, error) {
 	}
 	l := &launch{log: newLog()}
 	l.workload = supervisor.Options{Environ: workloadEnviron(), DirectConsole: config.DirectConsole}
-	l.sidecar = sidecar.Options{Job: job, Files: sidecar.Files{}, Flush: config.unfinished() != "", Log: l.log}
+	l.sidecar = sidecar.Options{Job: job, Files: sidecar.Files{}, Flush: config.unfinished() != "", Summary: config.Summary, Log: l.log}
 	if config.Debug || len(config.Agent.Routers) > 0 { // the agent tells when it loses an engine or a router
 		l.sidecar.Stderr = os.Stderr
 	}
@@ -165,6 +165,8 @@ func (c Config) unfinished() string {
 		return fmt.Sprintf("the recording %q may lack its end", c.CUPTI.Record)
 	case len(c.Agent.Routers) > 0:
 		return "the routers may not know that this replica has left"
+	case c.Summary:
+		return "there is no summary"
 	}
 	return ""
 }

@@ -21,6 +21,7 @@ func commands() []*cli.Command {
 		runCommand(),
 		attachCommand(),
 		replayCommand(),
+		queryCommand(),
 		traceCommand(),
 		agentCommand(),
 		routerCommand(),

@@ -43,6 +43,7 @@ func launcherSettings(config *profiler.Config) settings {
 			usage: "pass output through the profiler (`on|off`); a full-screen program needs off",
 			parse: isOff(&config.DirectConsole),
 		},
+		{flag: "summary", variable: "SUMMARY", bare: true, usage: "print a summary on stderr at the end", parse: isOn(&config.Summary)},
 		{variable: "DEBUG", parse: isOn(&config.Debug)},
 	}
 }

@@ -110,6 +110,8 @@ func (c *Client) refusal(to target, path string, reply *http.Response) error {
 		return fmt.Errorf("%s answers 403; a run that listens on loopback must be called 127.0.0.1 or localhost", to.address)
 	case status == http.StatusNotFound:
 		return fmt.Errorf("%s does not serve %s; is it a live `warpsight run`?", to.address, path)
+	case status == http.StatusRequestHeaderFieldsTooLarge:
+		return fmt.Errorf("the request is too long for the run at %s", to.address)
 	case body.Error != "":
 		return errors.New(Printable(body.Error))
 	}

@@ -14,12 +14,20 @@ import (
 func Alone(ctx context.Context, job Job, listener net.Listener) (err error) {
 	store := newStore(job)
 	crew := startCrew(store, collectors(job, nil, store, ctx.Done()))
+	var review *review
 	if listener == nil {
 		err = crew.await(ctx, "engine")
-	} else if err = exposition.Serve(ctx, listener, store, exposition.Options{Token: job.Token}); ctx.Err() != nil {
-		err = nil
+	} else {
+		review = startReview(store)
+		if err = exposition.Serve(ctx, listener, store, exposition.Options{Token: job.Token, History: review.history}); ctx.Err() != nil {
+			err = nil
+		}
+		review.stop()
 	}
 	crew.stop(collectorGrace + job.Engine.RelayDrain)
+	if review != nil {
+		review.finish()
+	}
 	if job.Report != "" {
 		err = errors.Join(err, report.Write(job.Report, store.Snapshot()))
 	}

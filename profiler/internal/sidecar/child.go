@@ -63,8 +63,10 @@ func run(supervisor link) error {
 	}
 	store, endOrphan := newStore(job), orphanGuard(job.Workload)
 	crew := startCrew(store, collectors(job, files, store, leaving.Done()))
+	review := startReview(store)
 
-	exit, err := serve(supervisor, store, job.Token, leave)
+	exit, err := serve(supervisor, store, exposition.Options{Token: job.Token, History: review.history}, leave)
+	review.stop()
 	if err != nil {
 		return err
 	}
@@ -76,13 +78,14 @@ func run(supervisor link) error {
 	if entry, abnormal := exitEntry(job.Workload, exit); abnormal {
 		store.Sink("console").Error(entry)
 	}
+	summary := review.finish()
 	var problem string
 	if job.Report != "" {
 		if err := report.Write(job.Report, store.Snapshot()); err != nil {
 			problem = err.Error()
 		}
 	}
-	_ = supervisor.send(message{Done: &problem}) // it may be dead
+	_ = supervisor.send(message{Done: &problem, Summary: summary}) // it may be dead
 	return nil
 }
 
@@ -96,7 +99,7 @@ func newStore(job Job) *signals.Store {
 
 // serve serves the store once it has a socket. It returns how the workload ended, or nil if the
 // supervisor ended first. If serving fails, so does the sidecar, and the next one tries again.
-func serve(supervisor link, store *signals.Store, token string, leave func()) (*syscall.WaitStatus, error) {
+func serve(supervisor link, store *signals.Store, options exposition.Options, leave func()) (*syscall.WaitStatus, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var server errgroup.Group
 	for {
@@ -119,7 +122,7 @@ func serve(supervisor link, store *signals.Store, token string, leave func()) (*
 			listener, err := net.FileListener(socket)
 			_ = socket.Close()
 			if err == nil {
-				err = exposition.Serve(ctx, listener, store, exposition.Options{Token: token})
+				err = exposition.Serve(ctx, listener, store, options)
 			}
 			if ctx.Err() != nil {
 				return nil

@@ -26,9 +26,10 @@ type instance struct {
 	link link
 	born time.Time
 
-	gone  chan struct{} // closed when the fields below are set
-	cause error
-	done  *string
+	gone    chan struct{} // closed when the fields below are set
+	cause   error
+	done    *string
+	summary string
 }
 
 // startInstance starts a sidecar. One that cannot be started is gone at once.
@@ -73,7 +74,7 @@ func (p *instance) wait() {
 	defer close(p.gone)
 	defer p.link.Close()
 	last, _, _ := p.link.receive()
-	p.done = last.Done
+	p.done, p.summary = last.Done, last.Summary
 	p.cause = cmp.Or(p.cmd.Wait(), errors.New("exit status 0"))
 	if errors.Is(p.cause, syscall.ECHILD) { // as PID 1 the supervisor reaps every child
 		p.cause = errors.New("status unknown")
@@ -97,8 +98,8 @@ func (p *instance) kill() {
 	}
 }
 
-// finish has the sidecar write its files and exit.
-func (p *instance) finish(status syscall.WaitStatus, deadline <-chan time.Time) error {
+// finish has the sidecar write its files and exit. If it does, summed gets its summary.
+func (p *instance) finish(status syscall.WaitStatus, deadline <-chan time.Time, summed func(string)) error {
 	if p.cmd.Process != nil {
 		_ = p.link.send(message{Exit: &status})
 		_ = p.cmd.Process.Signal(syscall.SIGCONT)
@@ -109,10 +110,11 @@ func (p *instance) finish(status syscall.WaitStatus, deadline <-chan time.Time) 
 		p.kill()
 		return fmt.Errorf("the sidecar did not finish within %v", finishLimit)
 	}
-	switch {
-	case p.done == nil:
+	if p.done == nil {
 		return fmt.Errorf("%w (%w)", errDied, p.cause)
-	case *p.done != "":
+	}
+	summed(p.summary)
+	if *p.done != "" {
 		return errors.New(*p.done)
 	}
 	return nil

@@ -28,8 +28,9 @@ type message struct {
 	Leaving bool                `json:",omitempty"`
 	Listen  bool                `json:",omitempty"`
 	Exit    *syscall.WaitStatus `json:",omitempty"`
-	// From the sidecar, last: what went wrong with the report, or "".
-	Done *string `json:",omitempty"`
+	// From the sidecar, last: what went wrong with the report, or "", and the run in a few lines.
+	Done    *string `json:",omitempty"`
+	Summary string  `json:",omitempty"`
 }
 
 // link joins the supervisor and one sidecar. A message can carry descriptors, and either side

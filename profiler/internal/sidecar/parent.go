@@ -31,6 +31,8 @@ type Options struct {
 	Leaving <-chan struct{}
 	// Flush says that the sidecar has files to finish or routers to leave, and is worth waiting for at the end.
 	Flush bool
+	// Summary has the last sidecar's summary of the run logged. It needs Flush.
+	Summary bool
 	// Stderr takes the sidecar's own output, such as a crash trace. Nil drops it.
 	Stderr io.Writer
 	Log    *log.Logger
@@ -120,10 +122,16 @@ func (p *Parent) finish(last *instance, status syscall.WaitStatus) error {
 	}
 	deadline := time.After(finishLimit)
 	if last != nil {
-		if err := last.finish(status, deadline); !errors.Is(err, errDied) {
+		if err := last.finish(status, deadline, p.printSummary); !errors.Is(err, errDied) {
 			return err
 		}
 		p.opts.Job.Restarts++
 	}
-	return startInstance(p.opts.Job, p.opts.Files, p.opts.Stderr).finish(status, deadline)
+	return startInstance(p.opts.Job, p.opts.Files, p.opts.Stderr).finish(status, deadline, p.printSummary)
+}
+
+func (p *Parent) printSummary(text string) {
+	if p.opts.Summary {
+		p.opts.Log.Print(text)
+	}
 }

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/warpsight/warpsight/internal/query"
+)
+
+func queryCommand() *cli.Command {
+	var options query.Options
+	all := clientSettings(&options.Options, &options.JSON)
+	return &cli.Command{
+		Name:      "query",
+		Usage:     "ask a run a PromQL question about its last five minutes",
+		ArgsUsage: "EXPRESSION",
+		Flags:     all.flags(),
+		Action: func(c *cli.Context) error {
+			words, err := operands(c)
+			if err != nil {
+				return err
+			}
+			if len(words) != 1 {
+				return usageError(c, errors.New("query takes one expression, in quotes"), false)
+			}
+			if err := all.read(c); err != nil {
+				return err
+			}
+			options.Expression = words[0]
+			return query.Run(c.Context, options, c.App.Writer, c.App.ErrWriter)
+		},
+	}
+}
