@@ -88,8 +88,8 @@ func matching(lines, needle []byte) [][]byte {
 		if at < 0 || len(lines) == 0 {
 			return found
 		}
-		line, rest, _ := bytes.Cut(lines[bytes.LastIndexByte(lines[:at], '\n')+1:], []byte("\n"))
-		if lines = rest; len(line) <= MaxLine {
+		line, rest, ended := bytes.Cut(lines[bytes.LastIndexByte(lines[:at], '\n')+1:], []byte("\n"))
+		if lines = rest; ended && len(line) <= MaxLine {
 			found = append(found, line)
 		}
 	}

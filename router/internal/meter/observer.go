@@ -8,7 +8,7 @@ import (
 )
 
 // An Observer reads one reply at a time, buffered or streamed, in the OpenAI or Anthropic form.
-// Its size is fixed, under a kilobyte, however long the reply. It never fails: what it cannot
+// Its size is fixed, about a kilobyte, however long the reply. It never fails: what it cannot
 // understand stays unknown. Where the bytes are split changes nothing but the times.
 //
 // Call Reset, then Write for each piece, then Reply.

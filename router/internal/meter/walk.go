@@ -48,9 +48,8 @@ func (w *walker) request(r *Request, body []byte) (model []byte, err error) {
 			w.value()
 		}
 	}
-	var syntax *jsontext.SyntacticError
-	switch {
-	case errors.As(w.err, &syntax): // its text quotes the body
+	switch syntax, _ := errors.AsType[*jsontext.SyntacticError](w.err); {
+	case syntax != nil: // its text quotes the body
 		return nil, fmt.Errorf("the body is not valid JSON at byte %d", syntax.ByteOffset)
 	case w.err != nil:
 		return nil, w.err

@@ -1,0 +1,143 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, path string, maxBytes int64) *Journal {
+	t.Helper()
+	j, err := Open(path, maxBytes)
+	must(t, err)
+	t.Cleanup(func() { must(t, j.Close()) })
+	return j
+}
+
+func write(t *testing.T, j *Journal, lines string) {
+	t.Helper()
+	_, err := j.Append([]byte(lines))
+	must(t, err)
+}
+
+func find(t *testing.T, j *Journal, needle string) (lines []string) {
+	t.Helper()
+	truncated, err := j.Search(t.Context(), []byte(needle), func(line []byte) bool {
+		lines = append(lines, string(line))
+		return true
+	})
+	if truncated || err != nil {
+		t.Fatalf("truncated is %v: %v", truncated, err)
+	}
+	return lines
+}
+
+func expect(t *testing.T, j *Journal, want ...string) {
+	t.Helper()
+	if got := find(t, j, "line"); !slices.Equal(got, want) {
+		t.Errorf("got %.200q, want %q", got, want)
+	}
+}
+
+func TestSearchCoversBothGenerationsNewestFirst(t *testing.T) {
+	const size, width, count = 3 * blockSize / 2, 999, 4000 // lines straddle blocks, and a generation is dropped
+	path := filepath.Join(t.TempDir(), "j")
+	j := open(t, path, size)
+	var all strings.Builder
+	for i := range count {
+		fmt.Fprintf(&all, "line %0*d\n", width-len("line \n"), i)
+	}
+	write(t, j, all.String())
+
+	want := strings.Split(strings.TrimSpace(all.String()), "\n")[size/width:]
+	slices.Reverse(want)
+	if got := find(t, j, "line"); !slices.Equal(got, want) {
+		t.Errorf("found %d lines, not the last %d in order", len(got), len(want))
+	}
+	for _, name := range []string{path, path + ".1"} {
+		if info, err := os.Stat(name); err != nil || info.Size() > size || info.Mode() != 0o600 {
+			t.Errorf("%s: %v, %v", name, info, err)
+		}
+	}
+}
+
+func TestTornAndOverlongLinesCostNoOther(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "j")
+	must(t, os.WriteFile(path, []byte("line 1\n"+strings.Repeat("line", blockSize/2)+"\nline 2\nli"), 0o644))
+	j := open(t, path, 8*blockSize)
+	write(t, j, "line 3\n")
+	expect(t, j, "line 3", "line 2", "line 1")
+	if info, _ := os.Stat(path); info.Mode() != 0o600 {
+		t.Errorf("mode %v", info.Mode())
+	}
+}
+
+func TestALineLargerThanAFile(t *testing.T) {
+	j, long := open(t, filepath.Join(t.TempDir(), "j"), MinBytes), "line"+strings.Repeat("x", MinBytes)
+	write(t, j, "line 1\n"+long+"\nline 2\n")
+	expect(t, j, "line 2", long)
+}
+
+func TestADeletedFileIsMadeAgain(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "j")
+	j := open(t, path, MinBytes)
+	write(t, j, "line 1\n")
+	must(t, os.Remove(path))
+	if _, err := j.Search(t.Context(), []byte("line"), nil); err == nil {
+		t.Error("the search did not notice")
+	}
+	write(t, j, "line 2\n")
+	if expect(t, j, "line 2"); j.Replaced() != 1 {
+		t.Errorf("replaced %d times", j.Replaced())
+	}
+}
+
+// A file size limit makes writes fail part-way, as a full disk does.
+func TestAFullDisk(t *testing.T) {
+	const room = blockSize // leaves space for the test runner's own files
+	j := open(t, filepath.Join(t.TempDir(), "j"), 2*room)
+	write(t, j, strings.Repeat("\n", room-len("line 1\nli")))
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: limit.Max}))
+	lost, err := j.Append([]byte("line 1\nline 2\nline 3\n"))
+	more, _ := j.Append([]byte("line 4\n"))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	if lost != 2 || more != 1 || err == nil {
+		t.Errorf("lost %d and %d: %v", lost, more, err)
+	}
+	write(t, j, "line 5\n")
+	expect(t, j, "line 5", "line 1")
+}
+
+func TestASearchOutOfTimeSaysSo(t *testing.T) {
+	j := open(t, filepath.Join(t.TempDir(), "j"), 4*blockSize)
+	write(t, j, "line 1\n"+strings.Repeat("\n", blockSize)+"line 2\n")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	if truncated, err := j.Search(ctx, []byte("line"), func([]byte) bool { cancel(); return true }); !truncated || err != nil {
+		t.Errorf("truncated is %v: %v", truncated, err)
+	}
+}
+
+func TestUnusablePaths(t *testing.T) {
+	dir := t.TempDir()
+	must(t, syscall.Mkfifo(dir+"/pipe", 0o600))
+	for _, path := range []string{dir, dir + "/pipe", dir + "/no/folder"} {
+		if _, err := Open(path, MinBytes); err == nil || !strings.Contains(err.Error(), path) {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+}
