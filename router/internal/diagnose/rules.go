@@ -16,7 +16,7 @@ var (
 	checkRequest    = check{"check_request_against_the_error_reply", "Read the error that the caller got: it names what was wrong with the request."}
 	checkReadiness  = check{"check_selected_tier_readiness_and_admission", "See /admin/routing-table for the model's replicas: their health, free slots and gated values."}
 	checkClient     = check{"check_client_timeout_or_cancellation", "Check the client's timeout, any proxy's, and whether someone cancelled."}
-	checkEngineLog  = check{"inspect_selected_upstream_logs_using_request_id", "Search the engine's log for this id, which it got as X-Request-Id. Not every engine logs it."}
+	checkEngineLog  = check{"inspect_selected_upstream_logs_using_request_id", "Search the engine's log for this id (sent as X-Request-Id), if it logs ids."}
 	checkLimit      = check{"compare_output_limit_with_visible_answer_and_reasoning_budget", "Compare the output limit with the answer: reasoning counts against it too."}
 	checkStartup    = check{"inspect_replica_queue_and_prompt_length", "Look at the replica's queue and the prompt's length; /signals on the replica shows what its GPU did."}
 	checkGeneration = check{"compare_output_length_with_inter_token_latency", "If that is too slow, compare the output's length with the replica's inter-token latency."}

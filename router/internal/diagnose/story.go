@@ -132,7 +132,10 @@ func others(s *record.Story) string {
 			parts = append(parts, field.String()+" "+strings.Join(span, " to "))
 		}
 	}
-	return strings.Join(parts, ", ")
+	if len(parts) == 0 {
+		return ""
+	}
+	return "Meanwhile: " + strings.Join(parts, ", ")
 }
 
 func whyPassed(over record.PassedOver) string {

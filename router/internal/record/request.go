@@ -87,6 +87,8 @@ type Admission struct {
 	Signals *policy.Values
 	// Selecting is the time spent choosing, and Waited the time in the router's queue.
 	Selecting, Waited time.Duration
+	// MorePassedOver says that the selection passed over more replicas than it named.
+	MorePassedOver bool
 }
 
 // Begin starts the record of an authenticated request. client names the holder of its key, if
@@ -160,6 +162,7 @@ func (q *Request) pass(p pass) {
 func (q *Request) Admit(a Admission) {
 	q.update(func() {
 		q.selecting, q.waited, q.selected = q.selecting+a.Selecting, q.waited+a.Waited, true
+		q.passedTruncated = q.passedTruncated || a.MorePassedOver
 		if a.Replica == "" {
 			return
 		}
