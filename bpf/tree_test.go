@@ -1,6 +1,7 @@
 package bpf
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warpsight/warpsight/bpf/internal/uprobe"
 	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/signals"
 )
@@ -65,6 +67,34 @@ func TestANewThreadRevealsALibraryAtOnce(t *testing.T) {
 	bare := c.do("code", "cuGraphLaunch")
 	c.do("threads", sentinel, 1)
 	s.until("it is probed", func(*signals.Document) bool { return c.do("code", "cuGraphLaunch") != bare })
+}
+
+func TestLostEventsAreCountedAndTheTreeIsReadAgain(t *testing.T) {
+	t.Parallel()
+	c := startCaller(t)
+	programs, err := load(uprobe.Classic, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer programs.Close()
+	if _, err := programs.Follow(c.pid); err != nil {
+		t.Fatal(err)
+	}
+	for range 2100 { // two events each, and nobody reads them
+		c.do("fork")
+		c.do("exit")
+	}
+	worker := c.do("fork")
+
+	store := signals.NewStore(signals.Config{})
+	w := newWatcher(quick(Options{}), host{}, programs, store.Sink("ebpf"))
+	if err := errors.Join(programs.Events(time.Now(), w.handle), w.endRound()); err != nil {
+		t.Fatal(err)
+	}
+	lost := store.Snapshot().Sum("warpsight_records_lost", signals.Tags{"reason": "ebpf_ring_full"}).Uint64()
+	if lost < 4201-4096 || len(w.processes) != 2 || w.processes[worker] == nil {
+		t.Errorf("%d events lost, and the processes are %v; want %d and %d", lost, w.processes, c.pid, worker)
+	}
 }
 
 func TestAWorkloadInAContainer(t *testing.T) {
