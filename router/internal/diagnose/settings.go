@@ -94,7 +94,8 @@ func readSettings(path string) (s settings, err error) {
 	if _, err := toml.Decode(text, &values); err != nil {
 		// The library's message quotes the file, where someone may have pasted a key.
 		syntax, _ := errors.AsType[toml.ParseError](err)
-		return s, fmt.Errorf(`%s:%d: not valid TOML; write each key once, as in key = "value"`, path, syntax.Position.Line)
+		hint := cmp.Or(textfile.Stray([]byte(text)), `write each key once, as in key = "value"`)
+		return s, fmt.Errorf("%s:%d: not valid TOML; %s", path, syntax.Position.Line, hint)
 	}
 	texts := map[string]*string{"router_url": &s.routerURL, "auth_env": &s.authEnv, "credential_env_file": &s.credentialFile}
 	for _, key := range slices.Sorted(maps.Keys(values)) {

@@ -76,7 +76,9 @@ func syntaxError(name string, data []byte, err error) error {
 	}
 	e.Problem = "not valid YAML: " + e.Problem
 	e.Hint = "check the indentation, colons and brackets near there"
-	if bytes.Contains(data, []byte("\n\t")) {
+	if stray := textfile.Stray(data); stray != "" {
+		e.Hint = stray
+	} else if bytes.Contains(data, []byte("\n\t")) {
 		e.Hint = "indent with spaces, not tabs"
 	}
 	return e

@@ -119,6 +119,8 @@ func TestRefusals(t *testing.T) {
 		{sample + strings.Repeat("  - {strategy: least-loaded}\n", 40), "more than 32 steps"},
 		{sample + "---\n" + sample, "a second YAML document"},
 		{"routing_policy:\n\tstrategy: least-loaded", "indent with spaces"},
+		{"```yaml\n" + sample + "```", "Markdown fence"},
+		{strings.Replace(sample, "strategy: ", "strategy:\u00a0", 1), "no-break space on line 9"},
 		{"# nothing\n", "the policy is empty"},
 		{"name: caf\xe9", "save it as UTF-8"},
 		{strings.Repeat("#", MaxBytes+1), "larger than the limit"},

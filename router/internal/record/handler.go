@@ -98,7 +98,7 @@ func (r *Recorder) getStatus(req *http.Request) (object, *problem) {
 		"package_version": r.version,
 		"started_at":      formatTime(r.started),
 		"uptime_seconds":  int64(time.Since(r.started).Seconds()),
-		"model_aliases":   models,
+		"model_aliases":   slices.Compact(models),
 		"tier_counts":     object{"configured": fleet.Replicas, "enabled": fleet.Healthy},
 		"config_sha256":   Text(fleet.ConfigHash),
 	}, nil

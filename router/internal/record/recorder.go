@@ -37,7 +37,7 @@ type Options struct {
 
 // A Fleet is the router's present state.
 type Fleet struct {
-	Models            []string
+	Models            []string // may repeat
 	Replicas, Healthy int
 	ConfigHash        string
 }

@@ -47,3 +47,22 @@ func Clean(data []byte) ([]byte, error) {
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), nil
 }
+
+// strays come along when settings are pasted from a web page or a word processor.
+var strays = []struct{ text, advice string }{
+	{"```", "remove the Markdown fence"},
+	{"\u00a0", "retype the no-break space"},
+	{"\u200b", "remove the zero-width space"},
+	{"\u201c", "straighten the curly quotes"},
+	{"\u2018", "straighten the curly quotes"},
+}
+
+// Stray returns advice about a pasted character that may explain a syntax error, or "".
+func Stray(data []byte) string {
+	for _, stray := range strays {
+		if before, _, found := bytes.Cut(data, []byte(stray.text)); found {
+			return fmt.Sprintf("%s on line %d", stray.advice, 1+bytes.Count(before, []byte("\n")))
+		}
+	}
+	return ""
+}
