@@ -26,10 +26,7 @@ func (c *Config) check() error {
 	if c.Engine != "" && c.Engine != Off && !slices.Contains(Engines(), c.Engine) {
 		return fmt.Errorf("--engine %.40q: must be %s or off", c.Engine, strings.Join(Engines(), ", "))
 	}
-	// A router's own setting will do: keys with commas between, each perhaps followed by its holder.
-	if i := strings.IndexAny(c.AgentKey, ", "); i > 0 {
-		c.AgentKey = c.AgentKey[:i]
-	}
+	c.AgentKey = firstKey(c.AgentKey)
 	return cmp.Or(
 		baseURL("--backend-url", &c.BackendURL),
 		baseURL("--advertise-url", &c.AdvertiseURL),
@@ -151,6 +148,14 @@ func baseURL(flag string, text *string) error {
 func isPort(text string) bool {
 	_, err := strconv.ParseUint(text, 10, 16)
 	return err == nil
+}
+
+// firstKey lets a router's own setting do: keys with commas between, each perhaps followed by its holder.
+func firstKey(list string) string {
+	if i := strings.IndexAny(list, ", "); i > 0 {
+		list = list[:i]
+	}
+	return userfile.Unquote(list)
 }
 
 func readKey(flag, path string, key *string) (err error) {

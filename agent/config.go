@@ -13,10 +13,10 @@ import (
 	"github.com/warpsight/warpsight/internal/wire"
 )
 
-// Off, as Config.Engine or Config.MetricsURL, switches that off.
+// Off is a value for Config.Engine and Config.MetricsURL.
 const Off = engine.Off
 
-// Never, as Config.StallAfter, keeps a replica from being called stalled.
+// Never is the Config.StallAfter that keeps a replica from being called stalled.
 const Never time.Duration = -1
 
 const defaultCapacity = 256

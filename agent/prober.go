@@ -27,6 +27,8 @@ type prober struct {
 	// Neither holds again until it has been asked, after a miss, which may have been a restart.
 	named, described bool
 	description      engine.Description
+	// listedInfo is the number of settings gauges in the engine's resource, or -1 while that is out of date.
+	listedInfo int
 }
 
 func (p *prober) run(ctx context.Context) error {
@@ -63,7 +65,7 @@ func (p *prober) up(ctx context.Context) {
 	p.misses = 0
 	if !p.described {
 		if d, err := p.client.Describe(ctx); err == nil {
-			p.description, p.described = d, true
+			p.description, p.described, p.listedInfo = d, true, -1
 		}
 	}
 	model := p.model(ctx)
@@ -77,7 +79,8 @@ func (p *prober) up(ctx context.Context) {
 		}
 		p.replica.setLimit, configInfo = p.description.BatchLimit, p.replica.configInfo
 	})
-	if p.described {
+	if p.described && p.listedInfo != len(configInfo) {
+		p.listedInfo = len(configInfo)
 		publishEngine(p.sink, p.config.Engine, p.description, configInfo)
 	}
 	if !p.client.HasMetrics() {

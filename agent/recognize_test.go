@@ -133,7 +133,7 @@ func TestWhatACommandTells(t *testing.T) {
 }
 
 func TestKeyFilesAsEditorsSaveThem(t *testing.T) {
-	for _, text := range []string{"key", "\uFEFFkey\r\n", "# agents\r\r  key  gpu-hosts\rold\r", "\xff\xfek\x00e\x00y\x00\r\x00\n\x00"} {
+	for _, text := range []string{"key", `"key"`, "\uFEFFkey\r\n", "# agents\r\r  key  gpu-hosts\rold\r", "\xff\xfek\x00e\x00y\x00\r\x00\n\x00"} {
 		if got := recognize(t, "", Config{AgentKeyFile: write(t, text)}).Config.AgentKey; got != "key" {
 			t.Errorf("%q reads as %q", text, got)
 		}

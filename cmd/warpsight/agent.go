@@ -36,6 +36,9 @@ func agentCommand() *cli.Command {
 			if len(config.Routers) == 0 || c.Args().Present() {
 				return usageError(c, errors.New("agent takes --router URL, and no argument"), false)
 			}
+			if _, err := agent.Recognize(nil, nil, config); err != nil {
+				return cli.Exit(err, 2)
+			}
 			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
 			defer stop()
 			context.AfterFunc(ctx, stop)   // a second signal does not wait for the drain

@@ -2,7 +2,7 @@ package wire
 
 import "net/url"
 
-// AgentsPath, followed by a peer id, takes the DELETE that is a Farewell.
+// AgentsPath and a peer id make the path of the DELETE that is a Farewell.
 const AgentsPath = "/agent/v1/agents/"
 
 // InstanceParameter is the query parameter that holds a Farewell's instance.

@@ -37,7 +37,9 @@ var pages = map[string]struct {
 	text     string
 	want     wire.Engine
 }{
-	"vLLM adds its engines, and takes the fullest cache": {[]Dialect{VLLM()}, `
+	"vLLM adds its engines, and takes the fullest cache": {
+		[]Dialect{VLLM()},
+		`
 vllm:kv_cache_usage_perc{engine="0"} 0.25
 vllm:kv_cache_usage_perc{engine="1"} 0.5
 vllm:num_requests_running{engine="0",pid="7"} 2
@@ -53,7 +55,9 @@ vllm:request_success_total{engine="1",finished_reason="abort"} 0
 			TTFT: histogramOf(5, 6, 4), FinishReasons: map[string]uint64{"stop": 1000002, "abort": 0},
 		},
 	},
-	"of two spellings the newer counts alone": {[]Dialect{VLLM()}, `
+	"of two spellings the newer counts alone": {
+		[]Dialect{VLLM()},
+		`
 vllm:gpu_cache_usage_perc 0.9
 vllm:kv_cache_usage_perc 0.1
 ` + observations("vllm:time_per_output_token_seconds", "", 9, 9, 9) + observations("vllm:inter_token_latency_seconds", "", 0, 0, 0),
@@ -68,7 +72,9 @@ sglang:num_retracted_reqs 1
 ` + observations("vllm:request_time_per_output_token_seconds", "", 1, 1, 1), wire.Engine{}},
 	"Ray's prefix":  {[]Dialect{VLLM()}, `ray_vllm_num_requests_waiting{WorkerId="a"} 2`, wire.Engine{WaitingRequests: new(2.0)}},
 	"NIM's lack of": {[]Dialect{VLLM(), NIM()}, "gpu_cache_usage_perc 0.5\nrequest_success_total 3", wire.Engine{KVCacheUtilization: new(0.5)}},
-	"SGLang counts each scheduler once, under whichever rank": {[]Dialect{SGLang()}, `
+	"SGLang counts each scheduler once, under whichever rank": {
+		[]Dialect{SGLang()},
+		`
 sglang_num_running_reqs{dp_rank="0",tp_rank="0",pp_rank="0"} 4
 sglang_num_running_reqs{dp_rank="0",tp_rank="1",pp_rank="1"} 3
 sglang_num_running_reqs{dp_rank="1",tp_rank="2",pp_rank="0"} 10
@@ -98,7 +104,9 @@ nv_trt_llm_kv_cache_block_metrics{kv_cache_block_type="fraction"} 0.75
 		"vllm:time_to_first_token_seconds_bucket{le=\"1\"} 1\nvllm:time_to_first_token_seconds_sum 3\nvllm:time_to_first_token_seconds_count 2",
 		wire.Engine{TTFT: &wire.Histogram{Count: 2, Sum: 3}},
 	},
-	"values out of range cannot spoil a push": {[]Dialect{VLLM()}, `
+	"values out of range cannot spoil a push": {
+		[]Dialect{VLLM()},
+		`
 vllm:kv_cache_usage_perc 1.0001
 vllm:num_requests_running NaN
 vllm:num_requests_waiting -1

@@ -23,9 +23,9 @@ const (
 	scrapeTimeout = 5 * time.Second
 	probeTimeout  = 2 * time.Second
 	maxRedirects  = 3
-	keptBuffer    = 4 << 20 // a larger one is let go after its scrape
+	keptBuffer    = 8 << 20 // a larger one is let go after its scrape
 
-	// Off, as a metrics URL, forbids scraping.
+	// Off is the metrics URL that forbids scraping.
 	Off = "off"
 )
 
@@ -100,7 +100,17 @@ func (c *Client) readPage(reply *http.Response) error {
 	if reply.ContentLength > scrape.MaxBytes {
 		return scrape.TooLarge()
 	}
-	if _, err := c.page.ReadFrom(io.LimitReader(reply.Body, scrape.MaxBytes)); err != nil {
+	const usual = keptBuffer / 2
+	if n, err := c.page.ReadFrom(io.LimitReader(reply.Body, usual)); err != nil || n < usual {
+		return err
+	}
+	// One step to the limit, since doubling up to it would leave twice as much behind.
+	if length := reply.ContentLength; length > 0 {
+		c.page.Grow(int(length) - usual + bytes.MinRead)
+	} else {
+		c.page.Grow(scrape.MaxBytes - usual + bytes.MinRead)
+	}
+	if _, err := c.page.ReadFrom(io.LimitReader(reply.Body, scrape.MaxBytes-usual)); err != nil {
 		return err
 	}
 	if n, _ := io.CopyN(io.Discard, reply.Body, 1); n > 0 {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"encoding/pem"
 	"errors"
 	"io"
@@ -105,12 +106,15 @@ func TestTheKeyDoesNotGoToAnExporterOnAnotherHost(t *testing.T) {
 }
 
 func TestAPageMayBeAsLargeAsTheLimit(t *testing.T) {
-	over := strings.Repeat("\n", scrape.MaxBytes+1)
-	s := serve(t, map[string]string{"/at": over[1:], "/over": over})
-	for path, want := range map[string]bool{"/at": false, "/over": true} {
-		_, err := client(t, Custom, Address{Metrics: s.URL + path}).Scrape(t.Context())
-		if _, refused := errors.AsType[*scrape.Refusal](err); refused != want || !refused && err != nil {
-			t.Errorf("%s: got %v", path, err)
+	text := make([]byte, scrape.MaxBytes+1)
+	for _, c := range []struct {
+		size, declared int
+		refused        bool
+	}{{5 << 20, 5 << 20, false}, {scrape.MaxBytes, -1, false}, {scrape.MaxBytes + 1, -1, true}, {0, scrape.MaxBytes + 1, true}} {
+		var client Client
+		err := client.readPage(&http.Response{ContentLength: int64(c.declared), Body: io.NopCloser(bytes.NewReader(text[:c.size]))})
+		if _, refused := errors.AsType[*scrape.Refusal](err); refused != c.refused || !refused && client.page.Len() != c.size {
+			t.Errorf("%+v: read %d bytes, %v", c, client.page.Len(), err)
 		}
 	}
 }
