@@ -4,12 +4,17 @@ import (
 	"bufio"
 	"fmt"
 	"math"
+	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/signals"
@@ -94,10 +99,28 @@ func bpftrace(b *testing.B, library string, pid int) (stop func()) {
 	}
 }
 
-func ownCPU() time.Duration {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+// ownClock returns a clock of the CPU time of this process and its reaper.
+func ownClock(b *testing.B) func() time.Duration {
+	b.Helper()
+	processes, err := procfs.AllProcs()
+	if err != nil {
+		b.Fatal(err)
+	}
+	processes = slices.DeleteFunc(processes, func(p procfs.Proc) bool {
+		stat, _ := p.Stat()
+		command, _ := p.CmdLine()
+		return p.PID != os.Getpid() && (stat.PPID != os.Getpid() || !slices.Contains(command, "warpsight:probe-reaper"))
+	})
+	return func() (total time.Duration) {
+		for _, p := range processes {
+			var spent unix.Timespec
+			if err := unix.ClockGettime(int32(^p.PID<<3|2), &spent); err != nil { // as clock_getcpuclockid makes it
+				b.Fatal(err)
+			}
+			total += time.Duration(spent.Nano())
+		}
+		return total
+	}
 }
 
 // BenchmarkLoad gives the share of a core, in the workload and the collector, at the default duty.
@@ -123,6 +146,7 @@ func BenchmarkLoad(b *testing.B) {
 			s.awaitProbes(c, c.pid)
 
 			var workload time.Duration
+			ownCPU := ownClock(b)
 			before := ownCPU()
 			for b.Loop() {
 				workload += run(span) - bare

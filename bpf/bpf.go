@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warpsight/warpsight/bpf/internal/trial"
+	"github.com/warpsight/warpsight/bpf/internal/uprobe"
 	"github.com/warpsight/warpsight/signals"
 )
 
@@ -24,9 +25,12 @@ type Options struct {
 	Sched bool
 }
 
-// Child runs this package's child role and exits, if this process was started in it. A program
+// Child runs this package's child roles and exits, if this process was started in one. A program
 // that uses the package calls it first in main.
-func Child() { trial.Child() }
+func Child() {
+	trial.Child()
+	uprobe.Child()
+}
 
 // NewCollector returns the collector named "ebpf".
 func NewCollector(options Options) signals.Collector {

@@ -13,10 +13,11 @@ const _ = uint(kernel.MaxAPIs - len(libcuda.APIs))
 
 // A library is the probes on one libcuda in one process.
 type library struct {
-	id   string
-	pid  int
-	file *os.File
-	kind uprobe.Kind
+	id     string
+	pid    int
+	file   *os.File
+	kind   uprobe.Kind
+	reaper *uprobe.Reaper
 
 	probes         []uprobe.Probe // entry first
 	sampledSites   []uprobe.Site
@@ -25,7 +26,7 @@ type library struct {
 
 // probeLibrary attaches the probes that stay in place. The sampled ones wait for resume.
 func probeLibrary(w *watcher, pid int, mapping libcuda.Mapping, timed bool) (_ *library, err error) {
-	l := &library{id: mapping.ID, pid: pid, kind: w.host.kind}
+	l := &library{id: mapping.ID, pid: pid, kind: w.host.kind, reaper: &w.reaper}
 	if l.file, err = mapping.Open(); err != nil {
 		return nil, err
 	}
@@ -55,13 +56,13 @@ func probeLibrary(w *watcher, pid int, mapping libcuda.Mapping, timed bool) (_ *
 	entry, exit := w.programs.Probes()
 	l.probes = []uprobe.Probe{entry}
 	if !timed {
-		l.exact, err = l.kind.Attach(l.file, pid, sites, entry)
+		l.exact, err = l.attach(sites, entry)
 		return l, err
 	}
 	// With the return probe first, every call whose start is seen is also timed. The sampled probes
 	// go the other way round, so that no return meets a start from an earlier window.
 	l.probes = append(l.probes, exit)
-	l.exact, err = l.kind.Attach(l.file, pid, sites, exit, entry)
+	l.exact, err = l.attach(sites, exit, entry)
 	return l, err
 }
 
@@ -82,20 +83,23 @@ func cookie(f libcuda.Function, timed bool) uint64 {
 	return cookie
 }
 
+func (l *library) attach(sites []uprobe.Site, probes ...uprobe.Probe) (uprobe.Links, error) {
+	links, err := l.kind.Attach(l.file, l.pid, sites, probes...)
+	l.reaper.Share(&links)
+	return links, err
+}
+
 func (l *library) resume() (err error) {
-	if l.sampled != nil {
+	if !l.sampled.Empty() {
 		return nil
 	}
-	if l.sampled, err = l.kind.Attach(l.file, l.pid, l.sampledSites, l.probes...); err != nil {
+	if l.sampled, err = l.attach(l.sampledSites, l.probes...); err != nil {
 		l.pause()
 	}
 	return err
 }
 
-func (l *library) pause() {
-	l.sampled.Release()
-	l.sampled = nil
-}
+func (l *library) pause() { l.sampled.Release() }
 
 func (l *library) release() {
 	l.pause()

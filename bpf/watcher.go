@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/warpsight/warpsight/bpf/internal/kernel"
+	"github.com/warpsight/warpsight/bpf/internal/uprobe"
 	"github.com/warpsight/warpsight/signals"
 )
 
@@ -30,6 +31,7 @@ type watcher struct {
 	programs  *kernel.Programs
 	sink      *signals.Sink
 	publisher *publisher
+	reaper    uprobe.Reaper
 
 	processes map[int]*process
 	changed   map[int]bool // the processes that may have mapped libcuda
@@ -58,6 +60,7 @@ func (w *watcher) run(ctx context.Context) error {
 	if len(pids) == 0 {
 		return fmt.Errorf("there is no running process %d", w.Root)
 	}
+	defer w.reaper.Close()
 	defer w.keepOnly(nil)
 	defer context.AfterFunc(ctx, w.programs.Interrupt)()
 	w.keepOnly(pids)

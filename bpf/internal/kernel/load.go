@@ -73,7 +73,7 @@ func (p *Programs) start() (err error) {
 		if err != nil {
 			return fmt.Errorf("attach %s: %w", name, err)
 		}
-		p.hooks = append(p.hooks, hook)
+		p.hooks.Add(hook)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ package uprobe
 import (
 	"fmt"
 	"os"
+	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
@@ -39,21 +40,30 @@ type Probe struct {
 }
 
 // Links hold probes in place.
-type Links []link.Link
+type Links struct {
+	held []link.Link
+	tie  *os.File // a Reaper keeps its copies for as long as this is open
+}
+
+// Add takes over a link.
+func (links *Links) Add(made link.Link) { links.held = append(links.held, made) }
+
+// Empty reports whether no probe is held.
+func (links *Links) Empty() bool { return len(links.held) == 0 }
 
 // Attach puts the probes, in order, on sites of file in the process pid. Other processes that map
 // the file are not touched. On an error it also returns the links that it had made.
 func (k Kind) Attach(file *os.File, pid int, sites []Site, probes ...Probe) (Links, error) {
 	if pid <= 0 { // to the kernel, every process
-		return nil, fmt.Errorf("%d is not a pid", pid)
+		return Links{}, fmt.Errorf("%d is not a pid", pid)
 	}
 	if len(sites) == 0 {
-		return nil, nil
+		return Links{}, nil
 	}
 	// The descriptor names the file even if its path is in another mount namespace, or is gone.
 	code, err := link.OpenExecutable(fmt.Sprintf("/proc/self/fd/%d", file.Fd()))
 	if err != nil {
-		return nil, err
+		return Links{}, err
 	}
 	attach := attachMulti
 	if k == Classic {
@@ -61,14 +71,14 @@ func (k Kind) Attach(file *os.File, pid int, sites []Site, probes ...Probe) (Lin
 	}
 	var links Links
 	for _, probe := range probes {
-		if links, err = attach(links, code, pid, sites, probe); err != nil {
+		if err = attach(&links, code, pid, sites, probe); err != nil {
 			break
 		}
 	}
 	return links, err
 }
 
-func attachMulti(links Links, code *link.Executable, pid int, sites []Site, probe Probe) (Links, error) {
+func attachMulti(links *Links, code *link.Executable, pid int, sites []Site, probe Probe) error {
 	options := link.UprobeMultiOptions{PID: uint32(pid)}
 	for _, site := range sites {
 		options.Addresses = append(options.Addresses, site.Offset)
@@ -80,12 +90,13 @@ func attachMulti(links Links, code *link.Executable, pid int, sites []Site, prob
 	}
 	made, err := attach(nil, probe.Program, &options)
 	if err != nil {
-		return links, err
+		return err
 	}
-	return append(links, made), nil
+	links.Add(made)
+	return nil
 }
 
-func attachClassic(links Links, code *link.Executable, pid int, sites []Site, probe Probe) (Links, error) {
+func attachClassic(links *Links, code *link.Executable, pid int, sites []Site, probe Probe) error {
 	attach := code.Uprobe
 	if probe.Return {
 		attach = code.Uretprobe
@@ -93,24 +104,35 @@ func attachClassic(links Links, code *link.Executable, pid int, sites []Site, pr
 	for _, site := range sites {
 		made, err := attach("", probe.Program, &link.UprobeOptions{Address: site.Offset, Cookie: site.Cookie, PID: pid})
 		if err != nil {
-			return links, err
+			return err
 		}
-		links = append(links, made)
+		links.Add(made)
 	}
-	return links, nil
+	return nil
 }
 
 // closing bounds the threads that are blocked in close at one time.
 var closing = make(chan struct{}, 64)
 
-// Release takes the probes out. That is done within milliseconds, but the kernel then holds the
-// caller of each close for about 100 ms more. Nothing depends on that wait, so nothing joins it.
-func (links Links) Release() {
-	for _, held := range links {
-		go func() {
-			closing <- struct{}{}
-			defer func() { <-closing }()
-			_ = held.Close() // the descriptor is gone either way
-		}()
-	}
+func bounded(closeLink func() error) {
+	closing <- struct{}{}
+	defer func() { <-closing }()
+	_ = closeLink() // the descriptor is gone either way
+}
+
+// Release takes the probes out, and empties links. That is done within milliseconds, but the kernel
+// then holds the last to close a link for about 100 ms. Nothing depends on that wait or joins it.
+func (links *Links) Release() {
+	old := *links
+	*links = Links{}
+	go func() {
+		var closers sync.WaitGroup
+		for _, held := range old.held {
+			closers.Go(func() { bounded(held.Close) })
+		}
+		closers.Wait()
+		if old.tie != nil {
+			_ = old.tie.Close() // nothing was written
+		}
+	}()
 }
