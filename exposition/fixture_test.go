@@ -24,6 +24,7 @@ type fixture struct {
 	t       testing.TB
 	clock   time.Time
 	store   *signals.Store
+	history *History
 	handler http.Handler
 }
 
@@ -33,7 +34,8 @@ func newFixture(t testing.TB, context signals.Tags) *fixture {
 	f := &fixture{t: t, clock: time.Unix(1_800_000_000, 0)}
 	f.store = signals.NewStore(signals.Config{Version: "1.2.3", Context: context, Now: func() time.Time { return f.clock }})
 	f.Sink = f.store.Sink("cupti")
-	f.handler = newHandler(f.store, &net.TCPAddr{}, Options{})
+	f.history = NewHistory(f.store)
+	f.handler = newHandler(f.store, &net.TCPAddr{}, Options{History: f.history})
 	return f
 }
 

@@ -35,8 +35,11 @@ var renderers = map[signals.Type]func(*scrape, *signals.Metric){
 
 // gather turns a snapshot into Prometheus families. It builds them directly: a
 // registry would validate, hash and sort every long symbol again.
-func gather(doc *signals.Document) []*dto.MetricFamily {
-	s := newScrape()
+func gather(doc *signals.Document, m *memo) []*dto.MetricFamily {
+	m.Lock()
+	defer m.Unlock()
+	defer m.sweep()
+	s := newScrape(m)
 	maps.Copy(s.owners, reserved)
 	context := maps.Clone(doc.Context)
 	delete(context, instanceTag) // new on every run, so it would renew every series
@@ -80,11 +83,12 @@ func (s *scrape) addProfile(m *signals.Metric) {
 	values := s.family(base+"_total", dto.MetricType_COUNTER, help(m))
 	samples := s.family(base+"_samples_total", dto.MetricType_COUNTER, help(m)+", samples")
 	shared := s.labels(m.Tags).reserve(frameLabelNames(m.Stats.Frames)...)
+	profile := identity(s.memo.seed, base, shared)
 	for _, frame := range m.Stats.Frames {
-		l := append(make(labels, 0, len(shared)+len(frame.Labels)), shared...)
-		if l = s.withTags(l, frame.Labels).finish(); s.unique(base, l) {
-			addSample(values, l, float64(frame.Value))
-			addSample(samples, l, float64(frame.Samples))
+		f := s.memo.frame(base, shared, profile, frame.Labels)
+		if s.skipped[labelClash] += f.clashes; s.first(f.identity) {
+			addSample(values, f.labels, float64(frame.Value))
+			addSample(samples, f.labels, float64(frame.Samples))
 		}
 	}
 }

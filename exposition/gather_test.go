@@ -179,7 +179,8 @@ func TestAnyStoreScrapes(t *testing.T) {
 }
 
 // BenchmarkGet serves 8 workers with 250 kernels each, whose symbols have 300 bytes.
-func BenchmarkGet(b *testing.B) {
+// eightWorkers returns a fixture with 8 workers of 250 kernels, and a function that has them all run again.
+func eightWorkers(b *testing.B) (_ *fixture, work func()) {
 	f, random := newFixture(b, nodeContext), rand.New(rand.NewPCG(1, 4))
 	frames := make([]signals.Frame, 250)
 	for i := range frames {
@@ -189,9 +190,17 @@ func BenchmarkGet(b *testing.B) {
 		}
 		frames[i] = kernel(symbol[:300], fmt.Sprint("vllm::kernel_", i), "gemm", "vllm", random.Uint64N(1e12), random.Uint64N(1e6))
 	}
-	for rank := range 8 {
-		f.AddProfile("cuda_kernels_nanoseconds", tags{"process.pid": fmt.Sprint(100 + rank), "process.rank": fmt.Sprint(rank)}, frames)
+	work = func() {
+		for rank := range 8 {
+			f.AddProfile("cuda_kernels_nanoseconds", tags{"process.pid": fmt.Sprint(100 + rank), "process.rank": fmt.Sprint(rank)}, frames)
+		}
 	}
+	work()
+	return f, work
+}
+
+func BenchmarkGet(b *testing.B) {
+	f, _ := eightWorkers(b)
 	for _, c := range [][2]string{{"metrics", "identity"}, {"metrics", "gzip"}, {"signals", "identity"}} {
 		b.Run(c[0]+"/"+c[1], func(b *testing.B) {
 			r := httptest.NewRequest(http.MethodGet, "/"+c[0], nil)

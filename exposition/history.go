@@ -26,15 +26,16 @@ const (
 type History struct {
 	store *signals.Store
 	db    *recent.DB
+	memo  *memo
 }
 
 // NewHistory returns the history of store, which is empty until it is run.
 func NewHistory(store *signals.Store) *History {
-	return &History{store, recent.New(historyLength, maxHistorySeries)}
+	return &History{store, recent.New(historyLength, maxHistorySeries), newMemo()}
 }
 
 // Run samples the store every four seconds until ctx ends. It hands each
-// snapshot to also, unless that is nil.
+// snapshot to also, unless that is nil. It is called once.
 func (h *History) Run(ctx context.Context, also func(*signals.Document)) {
 	ticker := time.NewTicker(firstSample)
 	defer ticker.Stop()
@@ -56,7 +57,7 @@ func (h *History) Run(ctx context.Context, also func(*signals.Document)) {
 }
 
 func (h *History) record(at time.Time, doc *signals.Document) {
-	if lost := h.db.Append(at, samples(gather(doc))); lost > 0 {
+	if lost := h.db.Append(at, samples(gather(doc, h.memo))); lost > 0 {
 		h.store.Lost(lostHistoryCap, lost)
 	}
 }

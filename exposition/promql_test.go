@@ -1,57 +1,58 @@
 package exposition
 
 import (
-	"slices"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	promlabels "github.com/prometheus/prometheus/model/labels"
-	"github.com/prometheus/prometheus/promql"
-	"github.com/prometheus/prometheus/storage"
-	"github.com/prometheus/prometheus/util/annotations"
+	"github.com/prometheus/common/model"
 )
 
-// history is the scrapes so far, by series.
-type history map[string]promql.Series
-
-func (h history) add(at time.Time, samples map[string]sample) {
-	for key, s := range samples {
-		h[key] = promql.Series{Metric: s.labels, Floats: append(h[key].Floats, promql.FPoint{T: at.UnixMilli(), F: s.value})}
-	}
-}
-
-func (h history) match(_ bool, _ *storage.SelectHints, matchers ...*promlabels.Matcher) storage.SeriesSet {
-	set := new(seriesSet)
-	for _, s := range h {
-		if !slices.ContainsFunc(matchers, func(m *promlabels.Matcher) bool { return !m.Matches(s.Metric.Get(m.Name)) }) {
-			set.series = append(set.series, s)
+// live works for some seconds, with samples where a running history takes them.
+func (f *fixture) live(seconds uint64) {
+	for second := range seconds {
+		if f.work(second + 1); second%4 == 1 {
+			f.sample()
 		}
 	}
-	return set
 }
 
-type seriesSet struct {
-	series []promql.Series
-	next   int
+func (f *fixture) sample() { f.history.record(f.clock, f.store.Snapshot()) }
+
+type answer[R any] struct {
+	Data            struct{ Result R }
+	Warnings, Infos []string
 }
 
-func (s *seriesSet) Next() bool                        { s.next++; return s.next <= len(s.series) }
-func (s *seriesSet) At() storage.Series                { return promql.NewStorageSeries(s.series[s.next-1]) }
-func (s *seriesSet) Err() error                        { return nil }
-func (s *seriesSet) Warnings() annotations.Annotations { return nil }
+func ask[R any](f *fixture, path string, form url.Values) (a answer[R]) {
+	f.t.Helper()
+	if err := json.Unmarshal(f.get("/api/v1/"+path+"?"+form.Encode()), &a); err != nil {
+		f.t.Fatal(err)
+	}
+	return a
+}
+
+func (f *fixture) query(expression string) answer[model.Vector] {
+	f.t.Helper()
+	return ask[model.Vector](f, "query", url.Values{"query": {expression}, "time": {f.clock.Format(time.RFC3339Nano)}})
+}
 
 func TestDocumentedQueries(t *testing.T) {
-	f, scrapes := newFixture(t, nodeContext), history{}
-	for second := range uint64(310) {
-		if f.work(second + 1); second%5 == 0 {
-			scrapes.add(f.clock, f.scrape())
-		}
+	for _, seconds := range []uint64{7, 10, 61, 500} {
+		f := newFixture(t, nodeContext)
+		f.live(seconds)
+		t.Run(fmt.Sprint("after ", seconds), func(t *testing.T) { documentedQueries(t, f) })
 	}
-	queryable := &storage.MockQueryable{MockQuerier: &storage.MockQuerier{SelectMockFunction: scrapes.match}}
-	engine := promql.NewEngine(promql.EngineOpts{MaxSamples: 1e6, Timeout: time.Minute})
+}
 
+func documentedQueries(t *testing.T, f *fixture) {
 	type values = map[string]float64
 	for _, c := range []struct {
 		query, by string
@@ -67,22 +68,94 @@ func TestDocumentedQueries(t *testing.T) {
 		{`process_memory_usage_bytes * on(host_name) group_left(instance_id) graphsignal_profiler_info`, "instance_id", values{"0123456789ab": 1 << 30}},
 		{`sum by (reason) (rate(warpsight_records_lost_total[5m]))`, "reason", values{"ring_full": 0}},
 	} {
-		query, err := engine.NewInstantQuery(t.Context(), queryable, nil, c.query, f.clock)
-		if err != nil {
-			t.Fatal(err)
+		result, got := f.query(c.query), values{}
+		for _, s := range result.Data.Result {
+			got[string(s.Metric[model.LabelName(c.by)])] += float64(s.Value)
 		}
-		result := query.Exec(t.Context())
-		vector, err := result.Vector()
-		if err != nil || len(result.Warnings) > 0 {
-			t.Errorf("%s: %v %v", c.query, err, result.Warnings)
+		if diff := cmp.Diff(c.want, got, cmpopts.EquateApprox(1e-9, 0)); diff != "" || len(result.Warnings) > 0 {
+			t.Errorf("%s (-want +got):\n%s%v", c.query, diff, result.Warnings)
 		}
-		got := values{}
-		for _, s := range vector {
-			got[s.Metric.Get(c.by)] += s.F
+	}
+}
+
+func TestRatesAreRightAtEveryStep(t *testing.T) {
+	for _, c := range []struct {
+		seconds uint64
+		points  int
+	}{{30, 5}, {100, 19}, {502, 60}} {
+		f := newFixture(t, nodeContext)
+		f.live(c.seconds)
+		got := ask[model.Matrix](f, "query_range", url.Values{
+			"query": {"sum(rate(cuda_graphs_nanoseconds_total[1m]))"}, "step": {"5s"},
+			"start": {fmt.Sprint(f.clock.Unix() - 600)}, "end": {fmt.Sprint(f.clock.Unix())},
+		})
+		if len(got.Data.Result) != 1 || len(got.Data.Result[0].Values) != c.points || len(got.Infos) != 1 {
+			t.Fatalf("after %d s, want %d points and a note: %v", c.seconds, c.points, got)
 		}
-		query.Close()
-		if diff := cmp.Diff(c.want, got, cmpopts.EquateApprox(1e-9, 0)); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", c.query, diff)
+		points := got.Data.Result[0].Values
+		for i, p := range points {
+			if p.Value < 49_999 || p.Value > 50_001 || p.Timestamp != points[0].Timestamp+model.Time(5000*i) {
+				t.Errorf("after %d s, point %d is %v", c.seconds, i, p)
+			}
+		}
+	}
+}
+
+func TestRepliesAndLimits(t *testing.T) {
+	f := newFixture(t, nodeContext)
+	f.live(30)
+	const now = "&time=1800000030"
+	join := `label_join(%s,"a","","a","a","a")`
+	for _, c := range []struct {
+		path, form string
+		status     int
+		want       string
+	}{
+		{"query", "query=1%2B1&time=5.5", 200, `{"status":"success","data":{"resultType":"scalar","result":[5.5,"2"]}}`},
+		{"query", `query="a"&time=5`, 200, `{"resultType":"string","result":[5,"a"]}`},
+		{"query", "query=nothing", 200, `{"resultType":"vector","result":[]}`},
+		{"query", "query=vector(0)/0&time=5", 200, `[{"metric":{},"value":[5,"NaN"]}]`},
+		{"query", "query=cuda_memcpy_bytes_total[5s]" + now, 200, `"values":[[1800000026,"106496"],[1800000030,"122880"]]`},
+		{"query", "query=sum(increase(cuda_graphs_nanoseconds_total[8s]))" + now, 200, `"400000"`},
+		{"query", "query=sum(rate(cuda_graphs_nanoseconds_total[1m] offset 16s))" + now, 200, `"50000`},
+		{"query", "query=count_over_time(vector(1)[20s:])" + now, 200, `"5"`},
+		{"query", "query=cuda_kernels_nanoseconds_total&limit=1" + now, 200, `"warnings":["results truncated due to limit"]`},
+		{"query_range", "query=time()&start=1&end=2&step=0.5", 200, `"values":[[1,"1"],[1.5,"1.5"],[2,"2"]]`},
+		{"query_range", "query=nothing&start=1&end=1&step=1", 200, `{"resultType":"matrix","result":[]}`},
+		{"labels", "match[]=cuda_memcpy_bytes_total", 200, `"data":["__name__","host_name","kind","process_pid"]`},
+		{"labels", "end=5", 200, `"data":[]`},
+		{"label/category/values", "", 200, `"data":["gemm","norm"]`},
+		{"label/kernel/values", `match[]={library="vllm"}&match[]={category="norm"}`, 200, `"data":["vllm::rms_norm_kernel"]`},
+		{"series", "match[]=process_memory_usage_bytes", 200, `"data":[{"__name__":"process_memory_usage_bytes","host_name":"node-1","process_pid":"42"}]`},
+		{"metadata", "", 200, `"data":{}`},
+
+		{"query", "", 400, `"errorType":"bad_data"`},
+		{"query", "query=rate(", 400, "unclosed left parenthesis"},
+		{"query", "query=1&time=soon", 400, `parameter \"time\"`},
+		{"query", "query=1&time=NaN", 400, `parameter \"time\"`},
+		{"query", "query=1&limit=-1", 400, `parameter \"limit\"`},
+		{"query", "query=" + strings.Repeat("1", 5000), 400, "longer than 4096 bytes"},
+		{"query", "query=vector(1)[1y:1ms]", 400, "11000 steps"},
+		{"query", "query=sum_over_time(sum_over_time(vector(1)[1s:1ms])[1h:1m])", 400, "11000 steps"},
+		{"query", "query=" + fmt.Sprintf(join, fmt.Sprintf(join, fmt.Sprintf(join, "x"))), 400, "at most 16 times"},
+		{"query", "query=cuda_kernels_nanoseconds_total * on() cuda_kernels_nanoseconds_total" + now, 422, `"errorType":"execution"`},
+		{"query_range", "query=1&start=2&end=1&step=1", 400, "before start"},
+		{"query_range", "query=1&start=1&end=2&step=0", 400, `parameter \"step\"`},
+		{"query_range", "query=1&start=1&end=20000&step=1", 400, "11000 points"},
+		{"query_range", "query=x[1m]&start=1&end=2&step=1", 400, "range vector"},
+		{"series", "", 400, "match[]"},
+		{"labels", "match[]=rate(x)", 400, "match[]"},
+		{"admin/tsdb/snapshot", "", 404, `"errorType":"not_found"`},
+	} {
+		form := strings.ReplaceAll(c.form, " ", "+")
+		post := httptest.NewRequest(http.MethodPost, "/api/v1/"+c.path, strings.NewReader(form))
+		post.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		for _, r := range []*http.Request{post, httptest.NewRequest(http.MethodGet, "/api/v1/"+c.path+"?"+form, nil)} {
+			w := httptest.NewRecorder()
+			f.handler.ServeHTTP(w, r)
+			if w.Code != c.status || !strings.Contains(w.Body.String(), c.want) || !json.Valid(w.Body.Bytes()) {
+				t.Errorf("%s %s %.80s: %d %.400s", r.Method, c.path, c.form, w.Code, w.Body)
+			}
 		}
 	}
 }

@@ -38,8 +38,12 @@ type handler struct {
 }
 
 func newHandler(store *signals.Store, addr net.Addr, options Options) *handler {
+	memo := newMemo()
+	if options.History != nil {
+		memo = options.History.memo
+	}
 	metrics := promhttp.HandlerFor(
-		prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return gather(store.Snapshot()), nil }),
+		prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return gather(store.Snapshot(), memo), nil }),
 		promhttp.HandlerOpts{DisableCompression: true}, // see compressed
 	)
 	document := func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, store.Snapshot()) }

@@ -27,7 +27,7 @@ type scrape struct {
 	owners   map[string]owner
 	// seen holds series by a seeded 64-bit hash, which spares a copy of every symbol.
 	seen    map[uint64]bool
-	seed    maphash.Seed
+	memo    *memo
 	skipped map[string]int
 }
 
@@ -37,12 +37,12 @@ type owner struct {
 	base string
 }
 
-func newScrape() *scrape {
+func newScrape(m *memo) *scrape {
 	return &scrape{
 		families: map[string]*dto.MetricFamily{},
 		owners:   map[string]owner{},
 		seen:     map[uint64]bool{},
-		seed:     maphash.MakeSeed(),
+		memo:     m,
 		skipped:  map[string]int{familyClash: 0, duplicateSeries: 0, labelClash: 0},
 	}
 }
@@ -63,8 +63,12 @@ func (s *scrape) claim(o owner, suffixes ...string) bool {
 
 // unique reports whether this is the first series of base with these finished labels.
 func (s *scrape) unique(base string, l labels) bool {
+	return s.first(identity(s.memo.seed, base, l))
+}
+
+func identity(seed maphash.Seed, base string, l labels) uint64 {
 	var h maphash.Hash
-	h.SetSeed(s.seed)
+	h.SetSeed(seed)
 	h.WriteString(base)
 	for _, p := range l {
 		for _, text := range [...]string{p.GetName(), p.GetValue()} {
@@ -72,12 +76,15 @@ func (s *scrape) unique(base string, l labels) bool {
 			h.WriteString(text)
 		}
 	}
-	sum := h.Sum64()
-	if s.seen[sum] {
+	return h.Sum64()
+}
+
+func (s *scrape) first(identity uint64) bool {
+	if s.seen[identity] {
 		s.skipped[duplicateSeries]++
 		return false
 	}
-	s.seen[sum] = true
+	s.seen[identity] = true
 	return true
 }
 

@@ -59,7 +59,9 @@ func firstLine(conn net.Conn, wait time.Duration) (string, error) {
 }
 
 func TestRoutes(t *testing.T) {
-	address := serve(t, newFixture(t, nodeContext).store, Options{Token: "sesame"})
+	f := newFixture(t, nodeContext)
+	extra := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "mounted") })
+	address := serve(t, f.store, Options{Token: "sesame", History: f.history, Routes: map[string]http.Handler{"/extra": extra}})
 	for _, c := range []struct {
 		method, path, token, host string
 		status                    int
@@ -73,6 +75,12 @@ func TestRoutes(t *testing.T) {
 		{"GET", "/metrics", "wrong", "", 401, "WWW-Authenticate: Bearer", `{"error":"unauthorized"}`},
 		{"GET", "/signals", "sesame", "site.example", 403, "Content-Type: application/json", `{"error":"forbidden"}`},
 		{"GET", "/health", "", "site.example", 403, "Content-Type: application/json", `{"error":"forbidden"}`},
+		{"POST", "/api/v1/query?query=1", "sesame", "", 200, "Content-Type: application/json", `"scalar"`},
+		{"GET", "/api/v1/labels", "", "", 401, "WWW-Authenticate: Bearer", `{"error":"unauthorized"}`},
+		{"PUT", "/api/v1/query", "sesame", "", 405, "Allow: GET, HEAD, POST", `{"error":"method not allowed"}`},
+		{"GET", "/extra", "sesame", "", 200, "Content-Type: text/plain", "mounted"},
+		{"GET", "/extra", "", "", 401, "WWW-Authenticate: Bearer", `{"error":"unauthorized"}`},
+		{"GET", "/extra", "sesame", "site.example", 403, "Content-Type: application/json", `{"error":"forbidden"}`},
 		{"GET", "/", "", "", 404, "Content-Type: application/json", `{"error":"not found"}`},
 		{"POST", "/signals", "sesame", "", 405, "Allow: GET, HEAD", `{"error":"method not allowed"}`},
 	} {
@@ -93,7 +101,7 @@ func TestRoutes(t *testing.T) {
 		if err != nil || reply.StatusCode != c.status || !strings.HasPrefix(reply.Header.Get(name), value) || !strings.Contains(string(body), c.body) {
 			t.Errorf("%+v: got %d %v %.200s (%v)", c, reply.StatusCode, reply.Header, body, err)
 		}
-		if c.status == http.StatusOK && c.path != "/health" && !reply.Uncompressed {
+		if c.status == http.StatusOK && c.path != "/health" && c.path != "/extra" && !reply.Uncompressed {
 			t.Errorf("%s did not come in gzip", c.path)
 		}
 	}

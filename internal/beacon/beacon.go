@@ -26,9 +26,7 @@ const acceptPause = time.Second
 type Server struct {
 	// Addr is on loopback, or on one of this machine's interfaces.
 	Addr netip.AddrPort
-	// PID is 0 for a process in another PID namespace.
-	PID int
-	UID int
+	UID  int
 }
 
 // Announce says that this process serves on addr, until withdraw is called.
@@ -77,7 +75,7 @@ func (c Channel) List() ([]Server, error) {
 			continue
 		}
 		if holder, err := holder(name); err == nil {
-			found = append(found, Server{Addr: addr, PID: int(holder.Pid), UID: int(holder.Uid)})
+			found = append(found, Server{Addr: addr, UID: int(holder.Uid)})
 		}
 	}
 	slices.SortFunc(found, func(a, b Server) int { return a.Addr.Compare(b.Addr) })

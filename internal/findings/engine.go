@@ -61,14 +61,11 @@ func (w window) busyShareOfAll() float64 {
 	return sum / float64(len(changes))
 }
 
-// Loads are normal while an engine starts, so they count only from a sample in which it has requests.
+// Loads are normal while an engine starts, which is over once it serves its metrics.
 func moduleLoadWhileServing(v view) *verdict {
 	const noticeableMilliseconds = 20
 	w := v.since(func(s *sample) bool { return !math.IsNaN(s.engine.requests()) })
-	for len(w) > 1 && w[0].engine.requests() == 0 && !w[1].engine.movedSince(w[0].engine) {
-		w = w[1:]
-	}
-	if len(w) < 2 {
+	if w.always(func(s *sample) bool { return s.engine.requests() == 0 && !s.engine.movedSince(w[0].engine) }) {
 		return nil
 	}
 	var loads, milliseconds float64

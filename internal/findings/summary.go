@@ -127,7 +127,7 @@ func (p *page) losses(doc *signals.Document) {
 }
 
 func (p *page) findings(states []state) {
-	seen := slices.DeleteFunc(slices.Clone(states), func(s state) bool { return s.last.ID == "" })
+	seen := slices.DeleteFunc(slices.Clone(states), func(s state) bool { return s.onset.ID == "" })
 	if len(seen) == 0 {
 		p.line("Findings: none (most need %v of steady work)", windowLength)
 	}
@@ -136,7 +136,7 @@ func (p *page) findings(states []state) {
 		if s.lasted >= time.Second {
 			when = "for " + s.lasted.Round(time.Second).String()
 		}
-		p.line("%s (%s, %s): %s", s.last.ID, s.last.Severity, when, s.last.Summary)
-		p.line("  %s", s.last.Advice)
+		p.line("%s (%s, %s): %s", s.onset.ID, s.onset.Severity, when, s.onset.Summary)
+		p.line("  %s", s.onset.Advice)
 	}
 }

@@ -21,8 +21,10 @@ type state struct {
 	raised bool
 	// against counts the samples in a row that disagreed with raised.
 	against int
-	// last is the finding as it last stood, and lasted is how long it has stood in all.
-	last   signals.Finding
+	// last has the newest figures. The summary tells onset, the finding as it was last raised,
+	// since by its end the evidence has faded.
+	last, onset signals.Finding
+	// lasted is how long it has stood in all.
 	lasted time.Duration
 }
 
@@ -62,6 +64,7 @@ func (w *Watcher) observe(doc *signals.Document, applies func(rule) bool) (stand
 }
 
 func (s *state) update(r rule, v *verdict) {
+	was := s.raised
 	s.against++
 	switch holds := v != nil; {
 	case holds == s.raised:
@@ -71,5 +74,8 @@ func (s *state) update(r rule, v *verdict) {
 	}
 	if s.raised && v != nil {
 		s.last = signals.Finding{ID: r.id, Severity: r.severity, Summary: v.summary, Evidence: v.evidence.numbers(), Advice: v.advice}
+	}
+	if s.raised && !was {
+		s.onset = s.last
 	}
 }

@@ -190,10 +190,11 @@ func (t *table) figureWidths() []int {
 func (t *table) fit(names []string, room int) []int {
 	widths, need := make([]int, len(names)), 0
 	for i, name := range names {
-		if widths[i] = min(t.width(name), room); name == "symbol" {
-			widths[i] = min(widths[i], room/2)
-		}
+		widths[i] = min(t.width(name), room)
 		need += widths[i] + len(gap)
+	}
+	for i := slices.Index(names, "symbol"); i >= 0 && need > room && widths[i] > roomyColumn/2; need-- {
+		widths[i]--
 	}
 	for ; len(names) > 0 && need > room; need-- {
 		widths[slices.Index(widths, slices.Max(widths))]--

@@ -1,0 +1,151 @@
+package exposition
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	promlabels "github.com/prometheus/prometheus/model/labels"
+
+	"github.com/warpsight/warpsight/exposition/internal/recent"
+	"github.com/warpsight/warpsight/signals"
+)
+
+func TestHistoryHasTheSeriesOfMetrics(t *testing.T) {
+	f := newFixture(t, nodeContext)
+	f.work(1)
+	f.SetBuckets("no.sum", signals.Tags{"le": "x", "a.b": "\"\n"}, signals.Buckets{Count: 1})
+	f.sample()
+	f.work(2) // the second sample reuses labels
+	f.AddProfile("cuda_memcpy_nanoseconds", signals.Tags{"process.pid": "42"}, []signals.Frame{{Name: "new", Value: 1, Labels: signals.Tags{"process_pid": "x"}}})
+	f.sample()
+	f.handler = newHandler(f.store, &net.TCPAddr{}, Options{}) // with no labels to reuse
+	scraped := f.scrape()
+	f.handler = newHandler(f.store, &net.TCPAddr{}, Options{History: f.history})
+	want, got := map[string]float64{}, map[string]float64{}
+	for series, s := range scraped {
+		want[series] = s.value
+	}
+	for _, s := range f.query(`{__name__=~".+"}`).Data.Result {
+		l := promlabels.NewBuilder(promlabels.EmptyLabels())
+		for name, value := range s.Metric {
+			if bound, err := strconv.ParseFloat(string(value), 64); name == "le" && err == nil {
+				l.Set("le", promlabels.FormatOpenMetricsFloat(bound)) // as the parser of the scrape does
+			} else {
+				l.Set(string(name), string(value))
+			}
+		}
+		got[notation(l.Labels())] = float64(s.Value)
+	}
+	if diff := cmp.Diff(want, got); diff != "" || len(want) < 30 {
+		t.Errorf("of %d series (-/metrics +history):\n%s", len(want), diff)
+	}
+}
+
+func TestExpiredSeriesEnd(t *testing.T) {
+	f := newFixture(t, nil)
+	f.SetGauge("once", nil, 1)
+	for _, step := range []struct {
+		after  time.Duration
+		series int
+	}{{598 * time.Second, 1}, {4 * time.Second, 0}} {
+		f.clock = f.clock.Add(step.after)
+		if f.sample(); len(f.query("once").Data.Result) != step.series {
+			t.Errorf("want %d series: %v", step.series, f.query("once"))
+		}
+	}
+}
+
+func TestFullHistorySaysSo(t *testing.T) {
+	f := newFixture(t, nil)
+	f.history.db = recent.New(historyLength, 10)
+	f.handler = newHandler(f.store, &net.TCPAddr{}, Options{History: f.history})
+	f.work(1)
+	over := len(f.scrape()) - 10
+	f.sample()
+	if lost := f.store.Snapshot().Sum("warpsight_records_lost", signals.Tags{"reason": lostHistoryCap}); lost.Uint64() != uint64(over) {
+		t.Errorf("lost %v, want %d", lost, over)
+	}
+	if got := f.query(`{__name__=~".+"}`); len(got.Data.Result) != 10 || !strings.Contains(strings.Join(got.Warnings, ""), "full at 10 series") {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestHistorySamplesThriceInTenSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		history, start, handed := NewHistory(signals.NewStore(signals.Config{})), time.Now(), 0
+		history.Run(ctx, func(*signals.Document) { handed++ })
+		if first := history.db.Oldest().Sub(start); handed != 3 || first != firstSample {
+			t.Errorf("%d samples, the first after %v", handed, first)
+		}
+	})
+}
+
+// pipes is a listener within a synctest bubble.
+type pipes chan net.Conn
+
+func (p pipes) Addr() net.Addr { return &net.UnixAddr{} }
+func (p pipes) Close() error   { close(p); return nil }
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, open := <-p; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func TestMountedRouteOutlastsTheWriteTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			for _, part := range []string{"first", "last"} {
+				time.Sleep(2 * writeTimeout)
+				_, _ = io.WriteString(w, part)
+				w.(http.Flusher).Flush()
+			}
+		})
+		ours, theirs := net.Pipe()
+		listener, server := make(pipes, 1), &http.Server{Handler: patient(slow), WriteTimeout: writeTimeout}
+		listener <- theirs
+		go func() { _ = server.Serve(listener) }()
+		defer server.Close()
+		_, _ = io.WriteString(ours, "GET / HTTP/1.0\r\n\r\n")
+		if reply, err := io.ReadAll(ours); !strings.HasSuffix(string(reply), "firstlast") {
+			t.Errorf("got %q, %v", reply, err)
+		}
+	})
+}
+
+// BenchmarkHistory is the cost of one sample, and the memory of a full history.
+func BenchmarkHistory(b *testing.B) {
+	heap := func() float64 {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		return float64(m.HeapAlloc) / (1 << 20)
+	}
+	f, work := eightWorkers(b)
+	before := heap()
+	for range historyLength/sampleInterval + 25 {
+		f.clock = f.clock.Add(sampleInterval)
+		work()
+		f.sample()
+	}
+	held := heap() - before
+	b.ReportAllocs()
+	for b.Loop() {
+		f.clock = f.clock.Add(time.Millisecond)
+		f.sample()
+	}
+	b.ReportMetric(held, "MiB-held")
+	b.ReportMetric(100*float64(b.Elapsed())/float64(b.N)/float64(sampleInterval), "%core")
+}

@@ -1,0 +1,91 @@
+package client
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/warpsight/warpsight/internal/beacon"
+)
+
+const document = `{"payload_ns": 5, "metrics": [{"name": "é", "type": "histogram"}]}`
+
+// guarded serves document to the token "sesame".
+func guarded(t *testing.T) netip.AddrPort {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Header.Get("Authorization") != "Bearer sesame":
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/signals":
+			_, _ = io.WriteString(w, document)
+		case r.URL.Path == "/moved":
+			http.Redirect(w, r, "/signals", http.StatusFound)
+		default:
+			http.Error(w, `{"error": "no\u001b[2J"}`, http.StatusBadRequest)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return netip.MustParseAddrPort(server.Listener.Addr().String())
+}
+
+func among(runs []beacon.Server, options Options) *Client {
+	c := New(options)
+	c.list = func() ([]beacon.Server, error) { return runs, nil }
+	return c
+}
+
+func TestFindingTheRun(t *testing.T) {
+	addr, second := guarded(t), guarded(t)
+	mine, theirs := beacon.Server{Addr: addr, UID: os.Geteuid()}, beacon.Server{Addr: second, UID: os.Geteuid() + 1}
+	for name, c := range map[string]struct {
+		runs    []beacon.Server
+		options Options
+		problem string
+	}{
+		"one":                   {[]beacon.Server{mine}, Options{Token: "sesame"}, ""},
+		"mine before another's": {[]beacon.Server{theirs, mine}, Options{Token: "sesame"}, ""},
+		"another's, by name":    {[]beacon.Server{theirs}, Options{Token: "sesame", Port: int(second.Port())}, ""},
+		"another's, found":      {[]beacon.Server{theirs}, Options{Token: "sesame"}, "another user's"},
+		"none":                  {nil, Options{}, "start one"},
+		"two":                   {[]beacon.Server{mine, {Addr: second, UID: mine.UID}}, Options{}, "2 runs serve on this machine; choose one: --port"},
+		"no token":              {[]beacon.Server{mine}, Options{}, "set WARPSIGHT_LISTEN_TOKEN"},
+		"wrong token":           {[]beacon.Server{mine}, Options{Token: "barley"}, "refuses the token"},
+	} {
+		doc, err := among(c.runs, c.options).Signals(t.Context())
+		if c.problem == "" && (err != nil || doc.PayloadNS != 5) || c.problem != "" && (err == nil || !strings.Contains(err.Error(), c.problem)) {
+			t.Errorf("%s: %v, %v", name, doc, err)
+		}
+	}
+}
+
+func TestFollowingARun(t *testing.T) {
+	first, second := beacon.Server{Addr: guarded(t), UID: os.Geteuid()}, beacon.Server{Addr: guarded(t), UID: os.Geteuid()}
+	c := New(Options{Token: "sesame"})
+	for _, step := range [][]beacon.Server{{first}, {second, first}, nil, {second}} {
+		c.list = func() ([]beacon.Server, error) { return step, nil }
+		_, err := c.Signals(t.Context())
+		if step == nil && !errors.Is(err, ErrNoRun) || step != nil && (err != nil || c.Address() != step[len(step)-1].Addr.String()) {
+			t.Errorf("among %v: asked %s: %v", step, c.Address(), err)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	c := New(Options{Port: int(guarded(t).Port()), Token: "sesame"})
+	for path, want := range map[string]string{"/moved": "status 302", "/other": "no\uFFFD[2J"} {
+		if _, err := c.Get(t.Context(), path, nil); err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+}
+
+func TestPrintable(t *testing.T) {
+	if got := Printable("a\x1b[0m\r\n\u009b\u202e\xff<核>"); got != "a\uFFFD[0m  \uFFFD\uFFFD\uFFFD<核>" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,0 +1,136 @@
+package findings
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/warpsight/warpsight/signals"
+)
+
+// A scene is a made-up run: a store that is written every second and observed every fourth.
+type scene struct {
+	*signals.Sink
+	store   *signals.Store
+	clock   time.Time
+	second  int
+	watcher Watcher
+	// course holds the findings after each observation.
+	course [][]signals.Finding
+}
+
+func newScene() *scene {
+	s := &scene{clock: time.Unix(1_800_000_000, 0)}
+	s.store = signals.NewStore(signals.Config{Now: func() time.Time { return s.clock }})
+	s.Sink = s.store.Sink("cupti")
+	return s
+}
+
+// An act writes one second of one source.
+type act func(*scene)
+
+func (s *scene) play(seconds int, acts ...act) {
+	for range seconds {
+		s.second, s.clock = s.second+1, s.clock.Add(time.Second)
+		for _, a := range acts {
+			a(s)
+		}
+		if s.second%4 == 1 {
+			s.course = append(s.course, s.watcher.Observe(s.store.Snapshot()))
+		}
+	}
+}
+
+func ns(share float64) uint64 { return uint64(share * 1e9) }
+
+func frame(name string, share float64, samples uint64) []signals.Frame {
+	return []signals.Frame{{Name: name, Value: ns(share), Samples: samples}}
+}
+
+// A worker is one second of a process on a GPU. Times are shares of that second.
+type worker struct {
+	rank, gpu                            int
+	kernels, collectives, graphs, copies float64
+	launches, syncs                      uint64
+	// pause is one long gap; the rest of the idle time lies evenly between launches.
+	pause     float64
+	nodeLevel bool
+}
+
+func (w worker) tags() signals.Tags {
+	return signals.Tags{pidTag: fmt.Sprint(100 + w.rank), "process.rank": fmt.Sprint(w.rank)}
+}
+
+func (w worker) act(s *scene) {
+	s.SetState(signals.OK, "")
+	s.SetGauge(collecting, w.tags(), 1)
+	s.SetGauge(traceMode, w.tags(), map[bool]float64{true: 1}[w.nodeLevel])
+	s.AddProfile(kernelTime, w.tags(), frame("gemm\x1b[2J", w.kernels, w.launches))
+	s.AddProfile(categoryTime, w.tags(), frame("gemm", w.kernels, w.launches))
+	if w.collectives > 0 {
+		s.AddProfile(categoryTime, w.tags(), frame("collective", w.collectives, 100))
+	}
+	s.AddProfile(graphTime, w.tags(), frame("0123", w.graphs, uint64(100*w.graphs)))
+	s.AddProfile(copyTime, w.tags(), frame("host_to_device", w.copies, 1))
+	s.AddProfile(syncTime, w.tags(), frame("stream", 0.01, w.syncs))
+
+	device, busy := w.tags(), w.kernels+w.collectives+w.graphs
+	device[uuidTag] = fmt.Sprintf("GPU-%08d-0000", w.gpu)
+	s.AddCounter(busyTime, device, ns(busy))
+	var gaps signals.Histogram
+	for range w.launches {
+		gaps.Observe(ns(1-busy-w.pause) / w.launches)
+	}
+	if w.pause > 0 {
+		gaps.Observe(ns(w.pause))
+	}
+	s.AddHistogram(idleGaps, device, &gaps)
+}
+
+func thread(cpu, wait float64) act {
+	return func(s *scene) {
+		s.AddProfile(threadCPU, signals.Tags{pidTag: "100"}, frame("python", cpu, 10))
+		s.AddProfile(threadWait, signals.Tags{pidTag: "100"}, frame("python", wait, 10))
+	}
+}
+
+func gauge(name string, value float64) act {
+	return func(s *scene) { s.SetGauge(name, signals.Tags{uuidTag: "GPU-00000000-0000"}, value) }
+}
+
+func counter(name string, perSecond uint64) act {
+	return func(s *scene) { s.AddCounter(name, nil, perSecond) }
+}
+
+func collector(name string, state signals.State) act {
+	return func(s *scene) { s.store.Sink(name).SetState(state, "do this") }
+}
+
+func vllm(running, waiting, kv float64, tokens uint64) act {
+	return together(collector("engine", signals.OK),
+		gauge("vllm:num_requests_running", running), gauge("vllm:num_requests_waiting", waiting),
+		gauge("vllm:kv_cache_usage_perc", kv), counter("vllm:generation_tokens_total", tokens))
+}
+
+func moduleLoad(s *scene) { s.AddProfile(apiTime, nil, frame("cuModuleLoadData", 0.2, 1)) }
+func probed(s *scene)     { s.AddProfile(apiTime, nil, frame("cuGraphLaunch", 0.1, 100)) }
+
+func graphWithCollective(s *scene) {
+	s.SetResource("cuda_graph", signals.Tags{"graph": "0123"}, signals.Tags{"category.collective": "2"})
+}
+
+func together(acts ...act) act {
+	return func(s *scene) {
+		for _, a := range acts {
+			a(s)
+		}
+	}
+}
+
+// during plays acts from one second to another, both included.
+func during(from, to int, acts ...act) act {
+	return func(s *scene) {
+		if from <= s.second && s.second <= to {
+			together(acts...)(s)
+		}
+	}
+}

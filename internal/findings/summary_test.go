@@ -1,0 +1,49 @@
+package findings
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestSummary(t *testing.T) {
+	s := newScene()
+	s.play(40, tiny)
+	s.play(60, worker{kernels: 0.6, graphs: 0.3, launches: 100}.act)
+	s.Lost("ring_full", 7)
+	s.Lost("bad_clock", 0)
+	s.play(1, gauge(recentXIDs, 0))
+	s.play(1, gauge(recentXIDs, 1))
+	doc := s.store.Snapshot()
+	if got := ids(s.watcher.Finish(doc)); got != "gpu_fault" {
+		t.Errorf("the run ends with %q", got)
+	}
+	want := `summary of 1m42s
+GPU time 55.6s: gemm 68%, graphs 32%
+   67.6%     37.6s  gemm` + "\uFFFD" + `[2J
+   32.4%       18s  graph 0123
+GPU-00000000 was busy for 56% of the 1m40s from process 100's first kernel to its last.
+Records lost: 7 ring_full
+gpu_fault (critical, at the end): GPU-00000000 has reported a fault (XID) in the last ten minutes.
+  Take this replica out of service, read the XID codes in ` + "`errors`" + ` or dmesg, and reset the GPU.
+gpu_starved (warning, for 48s): GPU-00000000 is busy 4% of the time although process 100 keeps sending work: it is launch-bound with tiny kernels.
+  Use CUDA graphs, fuse kernels or raise the batch size.`
+	if diff := cmp.Diff(want, s.watcher.Summary(doc)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestSummaryCountsGraphsOnce(t *testing.T) {
+	s := newScene()
+	s.play(10, worker{kernels: 0.4, graphs: 0.4, nodeLevel: true}.act)
+	if got := s.watcher.Summary(s.store.Snapshot()); !strings.Contains(got, "GPU time 4s: gemm 100%\n") {
+		t.Error(got)
+	}
+}
+
+func TestSummaryOfNothing(t *testing.T) {
+	if got := new(Watcher).Summary(newScene().store.Snapshot()); !strings.Contains(got, "No GPU work was recorded.") {
+		t.Error(got)
+	}
+}
