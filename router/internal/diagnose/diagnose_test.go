@@ -162,7 +162,7 @@ func TestLists(t *testing.T) {
 
 func TestWhatCannotBeTrueBecomesNull(t *testing.T) {
 	isolate(t)
-	url := listen(t, func(w http.ResponseWriter, req *http.Request) {
+	url := listen(t, func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"object":"router_request","scope":"zebra","record":{"request_id":"x","session_id":"a zebra","prompt":"zebra",
 			"latency_ms":10,"config_sha256":"zebra","workload_outcome":"zebra","attempts":[{"outcome":"served"}],
 			"usage":{"prompt_tokens":-1,"completion_tokens":1e18,"prompt_source":"zebra"},

@@ -14,7 +14,7 @@ var (
 	checkContext    = check{"check_request_context_and_media_limits", "Compare the prompt, its media and the output limit with the model's context length."}
 	checkEstimate   = check{"compare_serialized_request_with_client_context_estimate", "Compare what the client sent, tools and system prompt included, with its own token estimate."}
 	checkRequest    = check{"check_request_against_the_error_reply", "Read the error that the caller got: it names what was wrong with the request."}
-	checkReadiness  = check{"check_selected_tier_readiness_and_admission", "See /admin/routing-table for the model's replicas: their health, free slots and gated values."}
+	checkReadiness  = check{"check_selected_tier_readiness_and_admission", "See /admin/routing-table for the replicas' models, health, free slots and gated values."}
 	checkClient     = check{"check_client_timeout_or_cancellation", "Check the client's timeout, any proxy's, and whether someone cancelled."}
 	checkEngineLog  = check{"inspect_selected_upstream_logs_using_request_id", "Search the engine's log for this id (sent as X-Request-Id), if it logs ids."}
 	checkLimit      = check{"compare_output_limit_with_visible_answer_and_reasoning_budget", "Compare the output limit with the answer: reasoning counts against it too."}
@@ -86,7 +86,8 @@ var rules = []rule{
 	{"startup_dominated", lateContent, "", nil},
 	{
 		"startup_dominated", func(q *request) bool { return lateContent(q) && q.Streamed && !thinking(q) && !queued(q) },
-		"Over half of the time passed before the first content.", []check{checkStartup},
+		"Over half of the time passed before the first content.",
+		[]check{checkStartup},
 	},
 	{"other_output_preceded_content", thinking, "The first content came late, but the model was reasoning or calling tools well before it.", []check{checkReasoning}},
 	{
@@ -95,7 +96,8 @@ var rules = []rule{
 	},
 	{
 		"completion_dominated", func(q *request) bool { return timed(q) && !lateContent(q) },
-		"At least half of the time came after the first content.", []check{checkGeneration},
+		"At least half of the time came after the first content.",
+		[]check{checkGeneration},
 	},
 	{"output_limit_clamped", func(q *request) bool { return clamped(q.OutputLimit) }, "The router lowered the output limit.", nil},
 	{"output_limit_reached", finishedBy("length"), "The output reached its limit, so the answer may be incomplete.", []check{checkLimit}},

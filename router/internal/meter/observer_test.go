@@ -161,10 +161,10 @@ func TestBufferedReplies(t *testing.T) {
 func TestTimesAndGaps(t *testing.T) {
 	var o Observer
 	o.Reset(200, eventStream)
-	at := func(ms time.Duration) time.Time { return epoch.Add(ms * time.Millisecond) }
+	at := func(ms int) time.Time { return epoch.Add(time.Duration(ms) * time.Millisecond) }
 	word := events(delta(`"content":"a"`))
 	for _, c := range []struct {
-		ms    time.Duration
+		ms    int
 		piece string
 		want  Gaps
 	}{

@@ -118,8 +118,8 @@ func (l *line) record() Record {
 			l.ReadinessCheckMS, l.UpstreamDurationMS, l.TimeToFirstContentMS, l.TimeToFirstOutputMS, Text(l.FinishReason),
 		},
 		Usage: Usage{
-			Number{l.TotalPromptTokens, true}, Number{l.TotalCompletionTokens, true},
-			Text(l.PromptTokensSource), Text(l.CompletionTokensSource),
+			PromptTokens: Number{l.TotalPromptTokens, true}, PromptSource: Text(l.PromptTokensSource),
+			CompletionTokens: Number{l.TotalCompletionTokens, true}, CompletionSource: Text(l.CompletionTokensSource),
 		},
 		OutputLimit: OutputLimit{l.OutputLimitRequested, l.OutputLimitApplied, l.OutputLimitClamped},
 	}

@@ -150,8 +150,8 @@ func TestActiveRequests(t *testing.T) {
 func TestStatsStatusAndGauges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, Options{Fleet: func() Fleet { return Fleet{[]string{"m", "idle"}, 3, 2, "hash"} }})
-		for ms := range time.Duration(21) {
-			quick(r, nil, "m", ms*time.Millisecond)
+		for ms := range 21 {
+			quick(r, nil, "m", time.Duration(ms)*time.Millisecond)
 		}
 		r.Begin(nil, Chat, "").Finish(Invalid, 400, nil)
 		expect(t, get(r, "/v1/stats"), 200, `available=22 requests.succeeded=21 requests.failed=1 tokens.total=105 bytes.request=210
