@@ -48,6 +48,10 @@ func TestPoliciesChangeWholeOrNotAtAll(t *testing.T) {
 	write(t, path, only("west"))
 	r.hangUp()
 	r.chat().is(t, 200, "east")
+	write(t, filepath.Join(dir, "m.yaml"), own+"routing_polcy: {}")
+	r.hangUp()
+	r.logged("the old one stays.*m.yaml:2")
+	r.chat().is(t, 200, "east")
 	r.call("GET", "/metrics", "").is(t, 200, `policy_reload_total{result="error",trigger="api"} 3`, `policy_reload_total{result="success",trigger="api"} 3`)
 }
 
