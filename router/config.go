@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// Off, as Config.MetricsListen, leaves /metrics to the API's listener alone.
+// Off is the Config.MetricsListen that leaves /metrics to the API's listener alone.
 const Off = "off"
 
-// NoQueue, as Config.QueueDepth, refuses a request that finds no free slot.
+// NoQueue is the Config.QueueDepth that refuses a request that finds no free slot.
 const NoQueue = -1
 
 // Config describes a router. A field left zero takes the default given beside it.

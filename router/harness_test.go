@@ -136,7 +136,7 @@ func (r *running) chat(header ...string) answer {
 
 func (r *running) stream() io.ReadCloser {
 	r.t.Helper()
-	return r.open("POST", chatPath, chatBody).Body //nolint:bodyclose // open closes it at the end of the test
+	return r.open("POST", chatPath, chatBody).Body
 }
 
 func (a answer) is(t *testing.T, status int, parts ...string) {
@@ -161,19 +161,18 @@ func (r *running) replica(id string, engine http.HandlerFunc) *wire.Push {
 	}
 }
 
-func (r *running) push(p *wire.Push, header ...string) *wire.Push {
+func (r *running) push(p *wire.Push, header ...string) {
 	r.t.Helper()
 	r.sequence++
 	p.Sequence = r.sequence
 	body, err := json.Marshal(p)
 	must(r.t, err)
 	r.call("POST", wire.PushPath, string(body), header...).is(r.t, http.StatusNoContent)
-	return p
 }
 
-func (r *running) join(id string, engine http.HandlerFunc) *wire.Push {
+func (r *running) join(id string, engine http.HandlerFunc) {
 	r.t.Helper()
-	return r.push(r.replica(id, engine))
+	r.push(r.replica(id, engine))
 }
 
 // field returns a value of a replica's row in the routing table, or nil.

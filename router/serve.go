@@ -103,6 +103,7 @@ func (rt *router) serve(ctx context.Context, listeners []listener) error {
 // drain takes no new requests, and waits for those in flight.
 func (rt *router) drain(api *http.Server, interrupt context.CancelCauseFunc) {
 	rt.config.Log.Info("draining", "timeout", rt.config.DrainTimeout)
+	rt.fleet.Deafen()
 	if finishes(api, rt.config.DrainTimeout) {
 		return
 	}

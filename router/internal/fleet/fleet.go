@@ -42,6 +42,7 @@ type Fleet struct {
 	replicas map[string]*replica // by peer id, those that have left included
 	models   map[string]*model
 	notices  []notice
+	deaf     bool
 }
 
 // A model is the replicas that serve one name, and the requests that wait for them.
@@ -94,12 +95,13 @@ func (f *Fleet) Push(p *wire.Push) error {
 		f.forget(r)
 		r = f.add(p)
 	}
-	if r.presence != present {
+	switch {
+	case r.presence != present:
 		f.note(slog.LevelInfo, "replica joined", r)
-	} else if r.push.Backend.Healthy && !p.Backend.Healthy {
+	case r.push.Backend.Healthy && !p.Backend.Healthy:
 		r.counters.BackendFailures++
 		f.note(slog.LevelWarn, "replica's engine is unhealthy", r)
-	} else if !r.push.Backend.Healthy && p.Backend.Healthy {
+	case !r.push.Backend.Healthy && p.Backend.Healthy:
 		f.note(slog.LevelInfo, "replica's engine is healthy", r)
 	}
 	r.take(p, now)
@@ -121,6 +123,13 @@ func (f *Fleet) Farewell(farewell wire.Farewell) {
 		f.remove(r, "replica left")
 		f.dispatch(r.model, time.Now(), nil)
 	}
+}
+
+// Deafen says that pushes can no longer arrive, so that an agent's silence means nothing.
+func (f *Fleet) Deafen() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.deaf = true
 }
 
 // Run keeps up what changes with time alone, until ctx ends.
@@ -156,6 +165,7 @@ func (f *Fleet) sweep() {
 				f.forget(r)
 			}
 			continue
+		case f.deaf:
 		case r.presence == silent && silence >= patience+f.options.RemoveAfter-f.options.UnhealthyAfter:
 			f.remove(r, "replica removed after its agent fell silent")
 		case r.presence == present && silence >= patience:

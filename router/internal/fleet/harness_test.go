@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -80,21 +81,23 @@ func search() *Search { return &Search{Model: "m", Capability: wire.CapabilityLL
 // A request is one that may be waiting. got is a peer id, an error's code, or "waiting".
 type request struct {
 	*Slot
-	got   string
+	got   atomic.Value
 	leave context.CancelFunc
 }
 
 func (w *world) ask(s *Search) *request {
 	ctx, leave := context.WithCancel(w.t.Context())
-	r := &request{got: "waiting", leave: leave}
+	r := &request{leave: leave}
+	r.got.Store("waiting")
 	go func() {
 		slot, err := w.Acquire(ctx, s)
 		if refused, ok := errors.AsType[*refusal.Error](err); ok {
-			r.got = refused.Code
+			r.got.Store(refused.Code)
 		} else if err != nil {
-			r.got = "left"
+			r.got.Store("left")
 		} else {
-			r.Slot, r.got = slot, slot.PeerID
+			r.Slot = slot
+			r.got.Store(slot.PeerID)
 		}
 	}()
 	synctest.Wait()
@@ -103,8 +106,8 @@ func (w *world) ask(s *Search) *request {
 
 func (w *world) has(r *request, want string) *request {
 	w.t.Helper()
-	if synctest.Wait(); r.got != want {
-		w.t.Fatalf("got %s, want %s", r.got, want)
+	if synctest.Wait(); r.got.Load() != want {
+		w.t.Fatalf("got %s, want %s", r.got.Load(), want)
 	}
 	return r
 }
@@ -133,9 +136,9 @@ func (w *world) equal(got, want any) {
 	}
 }
 
-// signal returns nil for one that is absent.
-func (w *world) signal(id string, field policy.Field) any {
-	if value, ok := w.replica(id).Signals.Get(field); ok {
+// signal returns one of replica a, or nil if it is absent.
+func (w *world) signal(field policy.Field) any {
+	if value, ok := w.replica("a").Signals.Get(field); ok {
 		return value
 	}
 	return nil

@@ -87,15 +87,15 @@ func TestRecentLatencyForgets(t *testing.T) {
 		w.gets("a").Release(&Result{TTFT: 4 * time.Second})
 		w.pass(40 * time.Second)
 		w.gets("a").Release(&Result{TTFT: 2 * time.Second})
-		w.equal(w.signal("a", policy.RecentAvgTTFT), 3.0)
+		w.equal(w.signal(policy.RecentAvgTTFT), 3.0)
 		w.pass(21 * time.Second)
-		w.equal(w.signal("a", policy.RecentAvgTTFT), 2.0)
+		w.equal(w.signal(policy.RecentAvgTTFT), 2.0)
 		w.pass(40 * time.Second)
-		w.equal(w.signal("a", policy.RecentAvgTTFT), nil)
-		w.equal(w.signal("a", policy.AvgTTFT), 3.0)
+		w.equal(w.signal(policy.RecentAvgTTFT), nil)
+		w.equal(w.signal(policy.AvgTTFT), 3.0)
 
 		w.push("a", func(p *wire.Push) { p.Engine = &wire.Engine{TTFT: &wire.Histogram{Count: 1, Sum: 7}} })
-		w.equal(w.signal("a", policy.AvgTTFT), 7.0)
+		w.equal(w.signal(policy.AvgTTFT), 7.0)
 	})
 }
 
@@ -155,6 +155,31 @@ func TestAStalledReplicaRestsUnlessItIsTheLast(t *testing.T) {
 		w.pass(stallAfter)
 		w.gets("b")
 		stuck.end(Neutral) // it has no work left
+		w.gets("a")
+	})
+}
+
+func TestACallerWhoKeepsTimingOutRevealsAHang(t *testing.T) {
+	for _, abandoned := range []bool{true, false} {
+		within(t, "", func(w *world) {
+			w.push("a", progress(wire.Progress{Observable: true, Quiet: time.Hour}))
+			for range 6 {
+				r := w.gets("a")
+				w.pass(4 * time.Second)
+				r.Release(&Result{Abandoned: abandoned})
+				w.pass(time.Second)
+			}
+			w.gets("a")
+			w.equal(w.replica("a").Stalled, abandoned)
+		})
+	}
+}
+
+func TestSilenceMeansNothingDuringADrain(t *testing.T) {
+	within(t, "", func(w *world) {
+		w.push("a")
+		w.Deafen()
+		time.Sleep(time.Minute)
 		w.gets("a")
 	})
 }

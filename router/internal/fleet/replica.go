@@ -33,6 +33,7 @@ type replica struct {
 
 	active    int
 	busySince time.Time    // when active last rose from zero
+	gaveUpAt  time.Time    // when the last request ended, if it was abandoned
 	relayedAt atomic.Int64 // time since joined, or 0; written without the lock, for every chunk
 	stalled   bool
 

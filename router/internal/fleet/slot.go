@@ -8,8 +8,13 @@ import (
 	"github.com/warpsight/warpsight/router/internal/upstream"
 )
 
-// trialInterval is the rest that a gated replica gets between trials.
-const trialInterval = 5 * time.Second
+const (
+	// trialInterval is the rest that a gated replica gets between trials.
+	trialInterval = 5 * time.Second
+	// A request this soon after an abandoned one goes on with the same spell of work. Otherwise a
+	// caller who times out and tries again would hide a hang for ever.
+	retryGap = 3 * time.Second
+)
 
 // A Slot is the right to have one request in flight at a replica. It must be released once.
 type Slot struct {
@@ -42,6 +47,7 @@ type Result struct {
 	Verdict Verdict
 	// Retry says that nothing has reached the caller, so the search goes on.
 	Retry     bool
+	Abandoned bool // the caller left, or a deadline passed
 	Redialled bool
 	RoundTrip time.Duration // until the head of the reply
 
@@ -73,7 +79,7 @@ func (r *replica) lend(s *Search, step int, trial *policy.Drop, now time.Time) *
 		PeerID: r.id, Engine: r.labels.Engine, Step: s.Policies.For(s.Model).Steps[step].Name, Trial: trial, Admitted: r.values,
 		Pool: r.pool, Key: r.push.Backend.Key, replica: r, search: s, step: step,
 	}
-	if r.active++; r.active == 1 {
+	if r.active++; r.active == 1 && now.Sub(r.gaveUpAt) > retryGap {
 		r.busySince = now
 	}
 	r.onTrial = r.onTrial || trial != nil
@@ -132,6 +138,10 @@ func (s *Slot) scheduleTrial(verdict Verdict, now time.Time) {
 }
 
 func (r *replica) book(result *Result, now time.Time) {
+	r.gaveUpAt = time.Time{}
+	if result.Abandoned {
+		r.gaveUpAt = now
+	}
 	r.timed.add(result, now.Sub(r.joined))
 	if result.PromptTokens != nil {
 		r.counters.InputTokens += uint64(*result.PromptTokens)

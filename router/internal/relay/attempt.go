@@ -127,6 +127,7 @@ func (x *exchange) settle(a *attempt) {
 	a.ended, x.outcome = time.Now(), a.outcome
 	result := &a.result
 	result.Status, result.Duration = x.finalStatus(), a.ended.Sub(x.begun)
+	result.Abandoned = a.outcome == disconnected || a.outcome == timedOut
 	if x.status != 0 && x.status < http.StatusMultipleChoices {
 		x.measure(a)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/warpsight/warpsight/router/internal/fleet"
 )
 
-// ErrStopping, as the cause with which a request's context ends, tells the caller that the router
-// could wait for it no longer.
+// ErrStopping is the cause with which a request's context ends when the router can wait for it
+// no longer.
 var ErrStopping = errors.New("the router is stopping")
 
 // A Route is a path that is relayed as it is.

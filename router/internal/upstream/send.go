@@ -60,6 +60,7 @@ func (p *Pool) Send(ctx context.Context, request *Request) (*Reply, error) {
 func (p *Pool) sendOn(ctx context.Context, c *conn, request *Request) (*Reply, error) {
 	unwatch := context.AfterFunc(ctx, c.abort)
 	_ = c.SetDeadline(request.Deadline) // it fails only on a closed connection, as the exchange will
+	//nolint:bodyclose // that would read the body to its end; Reply.Close hangs up instead
 	response, err := c.exchange(&http.Request{
 		Method:        http.MethodPost,
 		URL:           &url.URL{Host: p.base.Host, Path: strings.TrimSuffix(p.base.Path, "/") + request.Path, RawQuery: request.Query},
