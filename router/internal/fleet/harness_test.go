@@ -119,10 +119,10 @@ func (w *world) gets(want string) *request {
 
 func (r *request) end(verdict Verdict) { r.Release(&Result{Verdict: verdict}) }
 
-// replica returns nil for one that is not registered.
-func (w *world) replica(id string) *Replica {
+// a returns the replica of that name, which most tests watch.
+func (w *world) a() *Replica {
 	for _, r := range w.Replicas() {
-		if r.PeerID == id {
+		if r.PeerID == "a" {
 			return r
 		}
 	}
@@ -138,7 +138,7 @@ func (w *world) equal(got, want any) {
 
 // signal returns one of replica a, or nil if it is absent.
 func (w *world) signal(field policy.Field) any {
-	if value, ok := w.replica("a").Signals.Get(field); ok {
+	if value, ok := w.a().Signals.Get(field); ok {
 		return value
 	}
 	return nil

@@ -21,7 +21,7 @@ func TestASilentAgentIsUnhealthyThenRemovedThenForgotten(t *testing.T) {
 		w.push("a")
 		w.push("a", func(p *wire.Push) { p.Backend.Healthy = false })
 		w.gets("no_agents_available")
-		w.equal(w.replica("a").Counters, Counters{Succeeded: 1, Disconnections: 1, AgentFailures: 1, BackendFailures: 1})
+		w.equal(w.a().Counters, Counters{Succeeded: 1, Disconnections: 1, AgentFailures: 1, BackendFailures: 1})
 		time.Sleep(remembered + 2*time.Second)
 		w.equal(len(w.Models())+len(w.replicas), 0)
 	})
@@ -38,7 +38,7 @@ func TestLateWordsAreIgnored(t *testing.T) {
 		w.push("a", instance("young", 0), capacity(1))
 		w.push("a", instance("old", time.Hour), capacity(3))
 		w.Farewell(wire.Farewell{PeerID: "a", Instance: "old"})
-		w.equal(w.replica("a").Metadata.Capacity, 1)
+		w.equal(w.a().Metadata.Capacity, 1)
 
 		w.Farewell(wire.Farewell{PeerID: "a", Instance: "young"})
 		w.push("a", instance("young", 0))
@@ -51,7 +51,7 @@ func TestLateWordsAreIgnored(t *testing.T) {
 		w.push("a", func(p *wire.Push) { p.Metadata.Model = "other" })
 		waiting.end(Success)
 		w.gets("model_not_found")
-		w.equal(w.replica("a").Active, 0)
+		w.equal(w.a().Active, 0)
 	})
 }
 
@@ -132,7 +132,7 @@ func TestWhatIsAStall(t *testing.T) {
 						}
 					}
 				}
-				w.equal(w.replica("a").Stalled, c.stalls)
+				w.equal(w.a().Stalled, c.stalls)
 			})
 		})
 	}
@@ -143,7 +143,7 @@ func TestAStalledReplicaRestsUnlessItIsTheLast(t *testing.T) {
 		w.push("a", progress(wire.Progress{Observable: true, Quiet: time.Hour}))
 		stuck := w.gets("a")
 		w.pass(stallAfter)
-		w.equal(w.replica("a").Stalled, true)
+		w.equal(w.a().Stalled, true)
 		w.gets("a").end(Neutral)
 		w.push("b")
 		for range 3 {
@@ -170,7 +170,7 @@ func TestACallerWhoKeepsTimingOutRevealsAHang(t *testing.T) {
 				w.pass(time.Second)
 			}
 			w.gets("a")
-			w.equal(w.replica("a").Stalled, abandoned)
+			w.equal(w.a().Stalled, abandoned)
 		})
 	}
 }
