@@ -2,6 +2,7 @@ package router
 
 import (
 	"cmp"
+	"io"
 	"log/slog"
 	"os"
 	"time"
@@ -42,6 +43,11 @@ type Config struct {
 	RemoveAfter    time.Duration // 30 s without a push
 
 	BodyMemory int64 // 512 MiB for all large request bodies together
+
+	MaxOutputTokens  int64     // no limit
+	DecisionLog      string    // none: records stay in memory
+	DecisionLogBytes int64     // 64 MiB before it is rotated
+	RequestLog       io.Writer // none; it gets one line for each request
 
 	// Each signal on Reload has the policies, key files and certificate read again.
 	Reload <-chan os.Signal

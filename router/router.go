@@ -13,6 +13,7 @@ import (
 	"github.com/warpsight/warpsight/router/internal/admin"
 	"github.com/warpsight/warpsight/router/internal/fleet"
 	"github.com/warpsight/warpsight/router/internal/metrics"
+	"github.com/warpsight/warpsight/router/internal/record"
 	"github.com/warpsight/warpsight/router/internal/relay"
 )
 
@@ -23,6 +24,11 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	defer func() {
+		if err := rt.records.Close(); err != nil {
+			rt.config.Log.Warn("records were lost", "cause", err)
+		}
+	}()
 	listeners, err := rt.listen()
 	if err != nil {
 		return err
@@ -44,6 +50,7 @@ type router struct {
 
 	fleet   *fleet.Fleet
 	relay   *relay.Relay
+	records *record.Recorder
 	admin   *admin.Admin
 	metrics *metrics.Metrics
 }
@@ -63,17 +70,37 @@ func newRouter(c Config) (*router, error) {
 	if err != nil {
 		return nil, err
 	}
+	rt.records, err = record.New(record.Options{
+		Journal: c.DecisionLog, JournalBytes: c.DecisionLogBytes, Lines: c.RequestLog, Log: c.Log, Fleet: rt.describeFleet,
+	})
+	if err != nil {
+		return nil, err
+	}
 	rt.fleet = fleet.New(policies, fleet.Options{
 		MaxTries: c.MaxTries, QueueDepth: c.QueueDepth, AdmissionTimeout: min(c.AdmissionTimeout, c.RequestTimeout),
-		UnhealthyAfter: c.UnhealthyAfter, RemoveAfter: c.RemoveAfter, Log: c.Log,
+		UnhealthyAfter: c.UnhealthyAfter, RemoveAfter: c.RemoveAfter, Log: c.Log, OnSignals: rt.records.Observe,
 	})
 	rt.relay = relay.New(rt.fleet, relay.Options{
 		StartupTimeout: c.StartupTimeout, IdleTimeout: c.IdleTimeout, RequestTimeout: c.RequestTimeout,
-		BodyMemory: c.BodyMemory, Log: c.Log,
+		AdmissionTimeout: min(c.AdmissionTimeout, c.RequestTimeout), MaxOutputTokens: c.MaxOutputTokens,
+		BodyMemory: c.BodyMemory, Records: rt.records, Log: c.Log,
 	})
 	rt.metrics = metrics.New(rt.fleet, rt.relay)
+	rt.metrics.Registry.MustRegister(rt.records)
 	rt.admin.Fleet, rt.admin.Reloaded = rt.fleet, rt.metrics.Reloaded
 	return rt, nil
+}
+
+func (rt *router) describeFleet() record.Fleet {
+	replicas := rt.fleet.Replicas()
+	f := record.Fleet{Replicas: len(replicas), ConfigHash: rt.fleet.Policies().Hash()}
+	for _, r := range replicas {
+		f.Models = append(f.Models, r.Metadata.Model)
+		if r.Healthy {
+			f.Healthy++
+		}
+	}
+	return f
 }
 
 // loadSecrets reads the keys and the certificate. Whichever fails stays as it was.

@@ -45,6 +45,10 @@ func (rt *router) apiRoutes() []route {
 		{"PUT", "/admin/policy/models/{name}", admin, plain(a.PutNamedPolicy)},
 		{"DELETE", "/admin/policy/models/{name}", admin, plain(a.DeleteNamedPolicy)},
 	}
+	for pattern, serve := range rt.records.Handlers() {
+		method, path, _ := strings.Cut(pattern, " ")
+		routes = append(routes, route{method, path, admin, plain(serve.ServeHTTP)})
+	}
 	for _, relayed := range relay.Routes() {
 		routes = append(routes, route{"POST", relayed.Path, client, func(w http.ResponseWriter, r *http.Request, name string) {
 			rt.relay.Serve(w, r, &relayed, name)

@@ -25,15 +25,17 @@ const heapFloor = 16 << 20
 
 func routerCommand() *cli.Command {
 	config := router.Config{
-		AdminKeys: router.Keys{List: os.Getenv("HIVENET_ROUTER_ADMIN_API_KEYS")},
-		AgentKeys: router.Keys{List: os.Getenv("HIVENET_ROUTER_JWT_SECRET")},
+		RequestLog: os.Stderr,
+		AdminKeys:  router.Keys{List: os.Getenv("HIVENET_ROUTER_ADMIN_API_KEYS")},
+		AgentKeys:  router.Keys{List: os.Getenv("HIVENET_ROUTER_JWT_SECRET")},
 	}
-	all := slices.Concat(routerListeners(&config), routerKeys(&config), routerAdmission(&config), routerDeadlines(&config))
+	all := slices.Concat(routerListeners(&config), routerKeys(&config), routerAdmission(&config), routerDeadlines(&config), routerRecords(&config))
 	open := &cli.BoolFlag{Name: "open", Usage: "serve beyond loopback although a role has no keys", DisableDefaultText: true}
 	return &cli.Command{
-		Name:  "router",
-		Usage: "send inference requests to the replicas that agents report",
-		Flags: append(all.flags(), open),
+		Name:        "router",
+		Usage:       "send inference requests to the replicas that agents report",
+		Flags:       append(all.flags(), open),
+		Subcommands: []*cli.Command{diagnoseCommand()},
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
 				return usageError(c, fmt.Errorf("router takes only flags, not %q", c.Args().First()), false)
@@ -127,6 +129,34 @@ func routerDeadlines(c *router.Config) settings {
 		limit("drain-timeout", "the request timeout", "longest `TIME` to wait for requests after SIGTERM", &c.DrainTimeout),
 		limit("unhealthy-after", "15s", "`TIME` without a push until a replica gets no requests", &c.UnhealthyAfter),
 		limit("remove-after", "twice that", "`TIME` without a push until a replica is removed", &c.RemoveAfter),
+	}
+}
+
+func routerRecords(c *router.Config) settings {
+	return settings{
+		{flag: "decision-log", usage: "keep a record of each request in `FILE`, as JSON lines", parse: text(&c.DecisionLog)},
+		{
+			flag: "decision-log-mb", initial: "64",
+			usage: "rotate the decision log at `N` MiB",
+			parse: number(&c.DecisionLogBytes, 1, 1024, 1<<20),
+		},
+		{
+			flag: "request-log", initial: "on",
+			usage: "log one line for each request: `on` or off",
+			parse: func(value string) error {
+				var off bool
+				err := isOff(&off)(value)
+				if off {
+					c.RequestLog = nil
+				}
+				return err
+			},
+		},
+		{
+			flag: "max-output-tokens", initial: "no limit",
+			usage: "hold each request's output to `N` tokens",
+			parse: number(&c.MaxOutputTokens, 1, 1<<30, 1),
+		},
 	}
 }
 

@@ -31,6 +31,8 @@ type Options struct {
 	UnhealthyAfter   time.Duration
 	RemoveAfter      time.Duration
 	Log              *slog.Logger
+	// OnSignals, if set, is given a busy replica's new values, under the fleet's lock.
+	OnSignals func(peerID string, values *policy.Values)
 }
 
 // A Fleet is safe for concurrent use.
@@ -185,6 +187,9 @@ func (f *Fleet) refresh(r *replica, now time.Time) {
 	was := r.stalled
 	r.refresh(now)
 	f.policies.For(r.model.name).Observe(&r.values, &r.holds, now)
+	if r.active > 0 && f.options.OnSignals != nil {
+		f.options.OnSignals(r.id, &r.values)
+	}
 	if r.stalled && !was {
 		f.note(slog.LevelWarn, "replica is stalled: it has work and makes no progress", r)
 	} else if was && !r.stalled {

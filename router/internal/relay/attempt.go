@@ -12,6 +12,7 @@ import (
 
 	"github.com/warpsight/warpsight/router/internal/fleet"
 	"github.com/warpsight/warpsight/router/internal/meter"
+	"github.com/warpsight/warpsight/router/internal/record"
 	"github.com/warpsight/warpsight/router/internal/refusal"
 	"github.com/warpsight/warpsight/router/internal/upstream"
 )
@@ -29,6 +30,7 @@ type attempt struct {
 	reply       meter.Reply
 	result      fleet.Result
 	outcome     outcome
+	status      int    // the engine's, or 0
 	problem     string // in the router's words, never the engine's
 }
 
@@ -37,9 +39,13 @@ func (x *exchange) try(slot *fleet.Slot) (retry bool) {
 	a := &attempt{slot: slot, sent: time.Now()}
 	x.attempts = append(x.attempts, a)
 	x.enter(dispatched)
+	x.record.Dispatch()
 	defer x.settle(a)
 	x.forward(a)
 	a.result.Retry = a.outcome == failed && x.status == 0
+	if a.result.Retry {
+		x.record.Retry(a.recorded(false), a.status)
+	}
 	return a.result.Retry
 }
 
@@ -48,6 +54,7 @@ func (x *exchange) forward(a *attempt) {
 		Path: x.route.Path, Query: x.r.URL.RawQuery, Header: upstreamHeader(x.r.Header, a.slot.Key), Body: x.body,
 		Deadline: x.deadline(a.sent, x.relay.options.StartupTimeout),
 	}
+	request.Header[record.CallerIDHeader] = []string{x.record.ID()}
 	reply, err := a.slot.Pool.Send(x.r.Context(), &request)
 	a.result.RoundTrip, a.result.Redialled, request.Body = time.Since(a.sent), request.Redialled, nil
 	if err != nil {
@@ -55,6 +62,7 @@ func (x *exchange) forward(a *attempt) {
 		return
 	}
 	defer reply.Close()
+	a.status = reply.Status
 	var body io.Reader = reply
 	if isReplicaFault(reply.Status) {
 		if body = overflowBody(a, reply); body == nil {

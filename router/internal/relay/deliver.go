@@ -57,6 +57,8 @@ func (x *exchange) copy(a *attempt, reply *upstream.Reply, body io.Reader, buffe
 			writeErr = x.send(reply, buffer[:n], now, err != io.EOF || x.stream.open && n > 0)
 			gaps := a.observer.Write(buffer[:n], now)
 			a.result.AddGaps(gaps.Each, gaps.Count)
+			a.reply = a.observer.Reply(x.request.PromptTokens)
+			x.record.Progress(now, &a.reply)
 		}
 		if err == io.EOF {
 			break

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warpsight/warpsight/router/internal/fleet"
 	"github.com/warpsight/warpsight/router/internal/meter"
+	"github.com/warpsight/warpsight/router/internal/record"
 	"github.com/warpsight/warpsight/router/internal/refusal"
 )
 
@@ -45,6 +46,7 @@ type exchange struct {
 	r      *http.Request
 	route  *Route
 	client string
+	record *record.Request
 
 	body         []byte // dropped once the reply starts, when no retry can need it
 	charged      int64  // to the budget, for body
@@ -54,7 +56,6 @@ type exchange struct {
 	phase    phase
 	begun    time.Time // when the upload ended
 	search   fleet.Search
-	selected time.Duration // spent in finding replicas, the queue included
 	attempts []*attempt
 
 	outcome outcome
@@ -71,9 +72,13 @@ func (x *exchange) run() {
 		x.outcome = rejected
 		return
 	}
+	x.record.Route(record.Route{
+		Model: x.request.Model, Bytes: int64(x.requestBytes), PromptTokens: x.request.PromptTokens,
+		Limit: x.clamp(), ConfigHash: x.relay.fleet.Policies().Hash(),
+	})
 	x.search = fleet.Search{
 		Model: x.request.Model, Capability: x.route.Capability, Tenant: cmp.Or(x.client, "default"),
-		OnQueue: func() { x.enter(queued) },
+		OnQueue: func() { x.enter(queued); x.record.Queue() },
 	}
 	for {
 		slot := x.acquire()
@@ -103,9 +108,9 @@ func (x *exchange) read() *refusal.Error {
 
 // acquire returns nil if the request is over.
 func (x *exchange) acquire() *fleet.Slot {
-	begun := time.Now()
+	begun, waited := time.Now(), x.search.Waited
 	slot, err := x.relay.fleet.Acquire(x.r.Context(), &x.search)
-	x.selected += time.Since(begun)
+	x.recordSelection(slot, time.Since(begun), x.search.Waited-waited)
 	if err == nil {
 		return slot
 	}

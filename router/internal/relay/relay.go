@@ -8,6 +8,7 @@ import (
 
 	"github.com/warpsight/warpsight/internal/wire"
 	"github.com/warpsight/warpsight/router/internal/fleet"
+	"github.com/warpsight/warpsight/router/internal/record"
 )
 
 // ErrStopping is the cause with which a request's context ends when the router can wait for it
@@ -18,6 +19,7 @@ var ErrStopping = errors.New("the router is stopping")
 type Route struct {
 	Path       string
 	Capability string
+	Kind       record.Kind
 	Multipart  bool // the body may be a form
 	Generates  bool // the reply is a completion, whose pace and end can be measured
 }
@@ -25,26 +27,29 @@ type Route struct {
 // Routes lists the inference routes.
 func Routes() []Route {
 	return []Route{
-		{Path: "/v1/chat/completions", Capability: wire.CapabilityLLM, Generates: true},
-		{Path: "/v1/completions", Capability: wire.CapabilityLLM, Generates: true},
-		{Path: "/v1/responses", Capability: wire.CapabilityLLM, Generates: true},
-		{Path: "/v1/messages", Capability: wire.CapabilityLLM, Generates: true},
-		{Path: "/v1/messages/count_tokens", Capability: wire.CapabilityLLM},
-		{Path: "/v1/embeddings", Capability: wire.CapabilityEmbedding},
-		{Path: "/v1/rerank", Capability: wire.CapabilityReranker},
-		{Path: "/v1/audio/speech", Capability: wire.CapabilityAudio},
-		{Path: "/v1/audio/transcriptions", Capability: wire.CapabilityAudio, Multipart: true},
-		{Path: "/v1/audio/translations", Capability: wire.CapabilityAudio, Multipart: true},
+		{Path: "/v1/chat/completions", Kind: record.Chat, Capability: wire.CapabilityLLM, Generates: true},
+		{Path: "/v1/completions", Kind: record.Chat, Capability: wire.CapabilityLLM, Generates: true},
+		{Path: "/v1/responses", Kind: record.Chat, Capability: wire.CapabilityLLM, Generates: true},
+		{Path: "/v1/messages", Kind: record.Chat, Capability: wire.CapabilityLLM, Generates: true},
+		{Path: "/v1/messages/count_tokens", Kind: record.Chat, Capability: wire.CapabilityLLM},
+		{Path: "/v1/embeddings", Kind: record.Embedding, Capability: wire.CapabilityEmbedding},
+		{Path: "/v1/rerank", Kind: record.Rerank, Capability: wire.CapabilityReranker},
+		{Path: "/v1/audio/speech", Kind: record.Speech, Capability: wire.CapabilityAudio},
+		{Path: "/v1/audio/transcriptions", Kind: record.Transcription, Capability: wire.CapabilityAudio, Multipart: true},
+		{Path: "/v1/audio/translations", Kind: record.Translation, Capability: wire.CapabilityAudio, Multipart: true},
 	}
 }
 
 // Options adjust a Relay. All are required.
 type Options struct {
-	StartupTimeout time.Duration // from sending to the first byte of the reply's body
-	IdleTimeout    time.Duration // for each later read, and each write
-	RequestTimeout time.Duration // from the end of the upload to the last byte
-	BodyMemory     int64         // for all large request bodies together
-	Log            *slog.Logger
+	StartupTimeout   time.Duration // from sending to the first byte of the reply's body
+	IdleTimeout      time.Duration // for each later read, and each write
+	RequestTimeout   time.Duration // from the end of the upload to the last byte
+	BodyMemory       int64         // for all large request bodies together
+	AdmissionTimeout time.Duration // the fleet's, to tell a wait that ran out from a refusal
+	MaxOutputTokens  int64         // 0 for no limit
+	Records          *record.Recorder
+	Log              *slog.Logger
 }
 
 // A Relay is safe for concurrent use.
@@ -63,6 +68,9 @@ func New(f *fleet.Fleet, options Options) *Relay {
 // Serve answers one request. client is the name that goes with its key, if any.
 func (rl *Relay) Serve(w http.ResponseWriter, r *http.Request, route *Route, client string) {
 	x := &exchange{relay: rl, w: w, r: r, route: route, client: client}
+	x.record = rl.options.Records.Begin(r.Header, route.Kind, client)
+	w.Header()[record.IDHeader] = []string{x.record.ID()}
+	defer x.recordEnd()
 	defer x.finish()
 	x.run()
 }

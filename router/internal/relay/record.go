@@ -1,0 +1,103 @@
+package relay
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/warpsight/warpsight/router/internal/fleet"
+	"github.com/warpsight/warpsight/router/internal/meter"
+	"github.com/warpsight/warpsight/router/internal/record"
+	"github.com/warpsight/warpsight/router/internal/refusal"
+)
+
+// refusalResults has the refusals that are not the request's own fault.
+var refusalResults = map[refusal.Kind]record.Result{
+	refusal.ModelNotFound: record.UnknownModel,
+	refusal.NoReplica:     record.Unavailable,
+	refusal.NoCapacity:    record.NoCapacity,
+	refusal.QueueFull:     record.NoCapacity,
+	refusal.Busy:          record.NoCapacity,
+}
+
+// clamp holds the request to the router's output limit, and tells the caller if it asked for more.
+func (x *exchange) clamp() (limit meter.Limit) {
+	if !x.route.Generates {
+		return limit
+	}
+	key := "max_tokens"
+	if x.route.Path == "/v1/responses" {
+		key = "max_output_tokens"
+	}
+	if x.body, limit = x.request.Clamp(x.body, x.relay.options.MaxOutputTokens, key); limit.Clamped {
+		header := x.w.Header()
+		header.Set("Warning", fmt.Sprintf(`299 warpsight "the output limit was lowered to %d"`, limit.Applied.N))
+		header.Set("X-Anvil-Warning", "max_tokens_clamped")
+		header.Set("X-Anvil-Max-Tokens-Requested", strconv.FormatInt(limit.Requested.N, 10))
+		header.Set("X-Anvil-Max-Tokens-Applied", strconv.FormatInt(limit.Applied.N, 10))
+	}
+	return limit
+}
+
+// recordSelection notes one call of Acquire. slot is nil if it found none.
+func (x *exchange) recordSelection(slot *fleet.Slot, took, waited time.Duration) {
+	for _, p := range x.search.Passed {
+		if p.Reason == fleet.Gated {
+			x.record.Gated(p.Step, p.PeerID, p.Drop)
+		} else {
+			x.record.PassOver(p.Step, p.PeerID, record.Skip(p.Reason))
+		}
+	}
+	a := record.Admission{Selecting: took - waited, Waited: waited, MorePassedOver: x.search.Omitted > 0}
+	if slot != nil {
+		a.Replica, a.Step, a.Signals = slot.PeerID, slot.Step, &slot.Admitted
+	}
+	x.record.Admit(a)
+}
+
+func (x *exchange) recordEnd() {
+	var result record.Result
+	var reply *meter.Reply
+	switch n := len(x.attempts); {
+	case x.outcome == disconnected:
+		result = record.Disconnected
+	case x.outcome == cancelled:
+		result = record.Stopping
+	case n > 0 && !x.attempts[n-1].result.Retry:
+		result = x.attempts[n-1].recorded(x.status != 0)
+	case x.refusal == nil: // a panic
+		result = record.BackendError
+	case x.search.Waited >= x.relay.options.AdmissionTimeout:
+		result = record.QueueTimeout
+	case refusalResults[x.refusal.Kind] != "":
+		result = refusalResults[x.refusal.Kind]
+	default:
+		result = record.Invalid
+	}
+	if x.status != 0 {
+		reply = &x.attempts[len(x.attempts)-1].reply
+	}
+	x.record.Finish(result, x.finalStatus(), reply)
+}
+
+// recorded says how an attempt ended. started says that its reply had begun to reach the caller.
+func (a *attempt) recorded(started bool) record.Result {
+	switch {
+	case a.outcome == served:
+		return record.Served
+	case a.outcome == timedOut:
+		return record.TimedOut
+	case a.outcome == rejected && a.reply.Overflow:
+		return record.OverContext
+	case a.outcome == rejected:
+		return record.CallerError
+	case started && a.reply.Error && a.status < http.StatusBadRequest:
+		return record.ErrorEvent
+	case started:
+		return record.Cut
+	case a.status == 0:
+		return record.Unreachable
+	}
+	return record.BackendError
+}

@@ -1,0 +1,100 @@
+package router_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/warpsight/warpsight/internal/testenv"
+	"github.com/warpsight/warpsight/router"
+)
+
+// record waits for the record of a reply, which is made after its last byte.
+func (r *running) record(header http.Header) (found answer) {
+	r.t.Helper()
+	testenv.Eventually(r.t, func() error {
+		if found = r.call("GET", "/v1/requests/"+header.Get("X-Anvil-Request-Id"), ""); found.status != http.StatusOK {
+			return fmt.Errorf("no record: %s", found.body)
+		}
+		return nil
+	})
+	return found
+}
+
+// Every text that must not be kept says zebra.
+func TestRecordsSayHowARequestEndedAndHoldNoText(t *testing.T) {
+	const (
+		body  = `{"model":"m","messages":[{"role":"user","content":"zebra"}]}`
+		words = `data: {"choices":[{"delta":{"content":"zebra","tool_calls":[{"function":{"arguments":"zebra"}}]}}]}` + "\n\n"
+	)
+	for _, c := range []struct {
+		result, body string
+		engine       http.HandlerFunc
+	}{
+		{"served", body, scripted(words, ending)},
+		{"completion_error_cut", body, scripted(words, "")},
+		{"completion_error_event", body, scripted(words, `data: {"error":{"message":"zebra"}}`+"\n\n")},
+		{"over_context", body, answers(400, `{"error":{"message":"zebra: maximum context length is 8"}}`)},
+		{"backend_error_request_rejected", body, answers(400, `{"error":"zebra"}`)},
+		{"unavailable", body, answers(500, "zebra")},
+		{"backend_unbound", `{"model":"zebra"}`, echo},
+		{"request_invalid", `{"zebra"`, echo},
+	} {
+		t.Run(c.result, func(t *testing.T) {
+			lines, journal := new(lockedBuffer), file(t, "")
+			r := start(t, router.Config{DecisionLog: journal, RequestLog: lines})
+			r.join("a", c.engine)
+			reply := r.call("POST", chatPath, c.body, "X-Other", "zebra", "X-Anvil-Session-Id", "s1")
+			r.record(reply.header).is(t, 200, `"result":"`+c.result+`"`, fmt.Sprintf(`"status_code":%d,"workload`, reply.status))
+
+			var outputs strings.Builder
+			id := reply.header.Get("X-Anvil-Request-Id")
+			must(t, router.Diagnose(t.Context(), &outputs, router.Query{RouterURL: r.url, Config: file(t, ""), RequestID: id}))
+			for _, path := range []string{"/v1/decisions", "/v1/stats", "/v1/requests?session_id=s1", "/v1/router/status", "/metrics"} {
+				got := r.call("GET", path, "")
+				got.is(t, 200)
+				outputs.WriteString(got.body)
+			}
+			r.stop()
+			<-r.done
+			stored, err := os.ReadFile(journal)
+			must(t, err)
+			if all := outputs.String() + lines.String() + string(stored) + r.log.String(); strings.Contains(all, "zebra") {
+				t.Errorf("text was kept:\n%s", all)
+			}
+			if !strings.Contains(lines.String(), "gateway_request_id="+id) || !strings.Contains(string(stored), id) {
+				t.Errorf("not written out:\n%s%s", lines, stored)
+			}
+		})
+	}
+}
+
+func TestARecordTellsTheReplicasSide(t *testing.T) {
+	r := start(t, router.Config{AdmissionTimeout: 20 * time.Millisecond})
+	pieces := make(chan string, 1)
+	p := r.replica("a", streams(pieces))
+	p.Metadata.Capacity, p.Gates.GPUBusyRatio = 1, new(0.25)
+	r.push(p)
+	reply := r.open("POST", chatPath, chatBody)
+	defer reply.Body.Close()
+	p.Gates.GPUBusyRatio = new(0.75)
+	r.push(p)
+	r.call("GET", "/v1/requests?active=1", "").is(t, 200, reply.Header.Get("X-Anvil-Request-Id"))
+	r.record(r.chat().header).is(t, 200, `"result":"unavailable_admission_timeout"`, `{"replica":"a","step":"routing_policy","reason":"full"}`)
+	reply.Body.Close()
+	r.record(reply.Header).is(t, 200, `"workload_outcome":"disconnected"`, `"gpu_busy_ratio":0.25`, `"gpu_busy_ratio":0.75`)
+}
+
+func TestTheOutputLimitIsClamped(t *testing.T) {
+	r := start(t, router.Config{MaxOutputTokens: 8})
+	r.join("a", echo)
+	reply := r.call("POST", chatPath, `{"model":"m", "max_tokens": 99}`)
+	if reply.is(t, 200, `{"model":"m", "max_tokens": 8}`); reply.header.Get("X-Anvil-Max-Tokens-Requested") != "99" {
+		t.Errorf("headers: %v", reply.header)
+	}
+	r.record(reply.header).is(t, 200, `"output_limit":{"requested":99,"applied":8,"clamped":true}`)
+	r.call("POST", "/v1/responses", `{"model":"m"}`).is(t, 200, `{"model":"m","max_output_tokens":8}`)
+}
