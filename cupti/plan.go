@@ -8,7 +8,8 @@ import (
 )
 
 // A Plan tells a collector what [Prepare] arranged. It can be passed on as JSON, and is otherwise
-// opaque. It holds a secret, so it does not belong on a command line.
+// opaque. It holds a secret, so it does not belong on a command line. Under a nil Plan the
+// collector is off.
 type Plan []byte
 
 // plan is what a Plan encodes.
@@ -26,6 +27,9 @@ func (p plan) encode() Plan {
 }
 
 func (encoded Plan) decode() (p plan, err error) {
+	if encoded == nil {
+		return plan{State: signals.Off, Reason: "needs `warpsight run` in front of the command"}, nil
+	}
 	if err := json.Unmarshal(encoded, &p); err != nil {
 		return p, fmt.Errorf("the plan did not come from Prepare: %w", err)
 	}

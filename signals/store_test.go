@@ -93,7 +93,7 @@ func TestExpiry(t *testing.T) {
 	f.AddCounter("counter", nil, 1)
 	f.AddHistogram("added", nil, &h)
 	f.SetHistogram("set", nil, &h)
-	f.Lost("ring_full", 3)
+	f.Sink.Lost("ring_full", 3)
 
 	f.advance(expireAfter - time.Second)
 	f.stats("stale")
@@ -121,7 +121,7 @@ func TestSeriesCapFreesExpiredSlotsWithoutAReader(t *testing.T) {
 			f.SetGauge("g", Tags{"pid": fmt.Sprint(generation, "-", i)}, 1)
 		}
 	}
-	f.Lost("ring_full", 1)
+	f.Sink.Lost("ring_full", 1)
 	if live := f.named("g"); len(live) != maxSeries || live[0].Tags["pid"] != "2-0" {
 		t.Errorf("%d series, from %v", len(live), live[0].Tags)
 	}
@@ -183,12 +183,12 @@ func TestCollectorStates(t *testing.T) {
 
 func TestTheStoresOwnSeriesAreGuarded(t *testing.T) {
 	f := newFixture(t)
-	f.Lost("ring_full", 0)
+	f.Sink.Lost("ring_full", 0)
 	f.wantJSON(f.stats(recordsLost), `{"total":0}`)
 	f.SetCounter(recordsLost, Tags{"reason": "ring_full"}, 9)
 	f.SetFindings(make([]Finding, maxFindings+1))
 	for i := range maxReasons {
-		f.Lost(fmt.Sprint(i), 1)
+		f.Sink.Lost(fmt.Sprint(i), 1)
 	}
 	f.wantLost("ring_full", 0)
 	f.wantLost(lostReservedName, 1)

@@ -19,7 +19,7 @@ func Alone(ctx context.Context, job Job, listener net.Listener) (err error) {
 		err = crew.await(ctx, "engine")
 	} else {
 		review = startReview(store)
-		if err = exposition.Serve(ctx, listener, store, exposition.Options{Token: job.Token, History: review.history}); ctx.Err() != nil {
+		if err = exposition.Serve(ctx, listener, store, exposition.Options{Token: job.Token, History: review.history, Routes: crew.routes}); ctx.Err() != nil {
 			err = nil
 		}
 		review.stop()

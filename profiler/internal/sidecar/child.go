@@ -65,7 +65,7 @@ func run(supervisor link) error {
 	crew := startCrew(store, collectors(job, files, store, leaving.Done()))
 	review := startReview(store)
 
-	exit, err := serve(supervisor, store, exposition.Options{Token: job.Token, History: review.history}, leave)
+	exit, err := serve(supervisor, store, exposition.Options{Token: job.Token, History: review.history, Routes: crew.routes}, leave)
 	review.stop()
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func collectors(job Job, files Files, store *signals.Store, leaving <-chan struc
 	const notOurs = "needs `warpsight run` in front of the command"
 	job.EBPF.Root = job.Workload
 	return []signals.Collector{
-		only(job.CUPTI != nil, notOurs, cupti.NewCollector(job.CUPTI, files[CUPTIChannel])),
+		cupti.NewCollector(job.CUPTI, files[CUPTIChannel]),
 		bpf.NewCollector(job.EBPF),
 		nvml.NewCollector(nvml.Options{Root: job.Workload}),
 		process.NewCollector(process.Options{Root: job.Workload}),

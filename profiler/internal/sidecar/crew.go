@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -16,6 +18,12 @@ type crew struct {
 	store   *signals.Store
 	cancel  context.CancelFunc
 	members []member
+	routes  map[string]http.Handler
+}
+
+// A host is a collector that also answers requests.
+type host interface {
+	Routes() map[string]http.Handler
 }
 
 type member struct {
@@ -26,10 +34,13 @@ type member struct {
 
 func startCrew(store *signals.Store, collectors []signals.Collector) *crew {
 	ctx, cancel := context.WithCancel(context.Background())
-	c := &crew{store: store, cancel: cancel}
+	c := &crew{store: store, cancel: cancel, routes: map[string]http.Handler{}}
 	for _, collector := range collectors {
 		m := member{collector.Name(), store.Sink(collector.Name()), make(chan struct{})}
 		c.members = append(c.members, m)
+		if h, ok := collector.(host); ok {
+			maps.Copy(c.routes, h.Routes())
+		}
 		go m.run(ctx, collector)
 	}
 	return c
