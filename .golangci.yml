@@ -133,6 +133,7 @@ linters:
             - "!${config-path}/internal/client/**"
             - "!${config-path}/internal/diff/**"
             - "!${config-path}/internal/doctor/**"
+            - "!${config-path}/internal/figures/**"
             - "!${config-path}/internal/findings/**"
             - "!${config-path}/internal/query/**"
             - "!${config-path}/internal/sim/**"

@@ -4,7 +4,6 @@ go 1.26.7
 
 require (
 	charm.land/bubbletea/v2 v2.4.1 // indirect
-	charm.land/lipgloss/v2 v2.1.1 // indirect
 	github.com/BurntSushi/toml v1.6.0 // indirect
 	github.com/NVIDIA/go-nvml v0.12.9-0 // indirect
 	github.com/agnivade/levenshtein v1.2.2 // indirect

@@ -21,6 +21,8 @@ func commands() []*cli.Command {
 		runCommand(),
 		attachCommand(),
 		replayCommand(),
+		topCommand(),
+		diffCommand(),
 		queryCommand(),
 		traceCommand(),
 		agentCommand(),
@@ -33,6 +35,7 @@ func commands() []*cli.Command {
 // otherNames maps a name that the binary may be started under to the command that it then is.
 var otherNames = map[string]string{
 	"graphsignal-run": "run",
+	"graphsignal-top": "top",
 }
 
 func main() {

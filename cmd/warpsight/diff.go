@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/warpsight/warpsight/internal/diff"
+)
+
+func diffCommand() *cli.Command {
+	var options diff.Options
+	all := settings{
+		{
+			flag: "fail-above", parse: percentage(&options.FailAbove),
+			usage: "exit with 1 if a kernel or graph that holds 1% of GPU time slowed by more than `PERCENT`",
+		},
+		{flag: "all", bare: true, usage: "list the small kernels and graphs too", parse: isOn(&options.All)},
+		jsonSetting(&options.JSON),
+	}
+	return &cli.Command{
+		Name:      "diff",
+		Usage:     "compare two reports, kernel by kernel",
+		ArgsUsage: "BEFORE AFTER",
+		Flags:     all.flags(),
+		Action: func(c *cli.Context) error {
+			files, err := operands(c)
+			if err != nil {
+				return err
+			}
+			if len(files) != 2 {
+				return usageError(c, errors.New("diff takes two files, made by run --report or saved from /signals"), false)
+			}
+			if err := all.read(c); err != nil {
+				return err
+			}
+			options.Before, options.After = files[0], files[1]
+			// Status 1 means slower and nothing else, so that CI can tell it from a broken job.
+			if err = diff.Run(options, c.App.Writer); err != nil && !errors.Is(err, diff.ErrSlower) {
+				return cli.Exit(err, 2)
+			}
+			return err
+		},
+	}
+}
+
+func percentage(to **float64) parser {
+	return func(value string) error {
+		if n, err := strconv.ParseFloat(strings.TrimSuffix(value, "%"), 64); err == nil && n >= 0 && n <= 1e6 {
+			*to = &n
+			return nil
+		}
+		return errors.New("must be a percentage from 0 to 1000000, such as 5 or 2.5")
+	}
+}
