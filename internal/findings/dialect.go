@@ -2,7 +2,10 @@ package findings
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/warpsight/warpsight/signals"
@@ -51,15 +54,27 @@ func quantityOf(name string) quantity {
 	return spellings["vllm"][name] // NVIDIA's NIM drops the prefix
 }
 
-func (e engine) read(m signals.Metric) {
-	q, value := quantityOf(m.Name), cmp.Or(m.Stats.Total, m.Stats.Value)
-	switch {
-	case q == 0 || !value.Valid():
-	case q == kvCache:
-		e[q] = max(e[q], value.Float64())
-	default:
-		e[q] += value.Float64()
+// copyTags mark series that repeat another's requests, or a part of them.
+var copyTags = []string{"tp_rank", "pp_rank", "moe_ep_rank", "priority"}
+
+// readEngine adds up an engine's schedulers, each by the largest of its copies.
+func readEngine(metrics []signals.Metric) engine {
+	e, largest := engine{}, map[string]float64{}
+	for _, m := range metrics {
+		q, number := quantityOf(m.Name), cmp.Or(m.Stats.Total, m.Stats.Value)
+		switch value := number.Float64(); {
+		case !number.Valid():
+		case q == kvCache:
+			e[q] = max(e[q], value)
+		default:
+			tags := maps.Clone(m.Tags)
+			maps.DeleteFunc(tags, func(tag, _ string) bool { return slices.Contains(copyTags, tag) })
+			scheduler := fmt.Sprint(m.Name, tags)
+			more := max(0, value-largest[scheduler])
+			e[q], largest[scheduler] = e[q]+more, largest[scheduler]+more
+		}
 	}
+	return e
 }
 
 // get returns NaN for what the engine does not report.

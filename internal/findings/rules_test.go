@@ -156,6 +156,19 @@ func TestEvidenceLeavesOutTheUnmeasured(t *testing.T) {
 	}
 }
 
+func TestCopiesOfASchedulerCountOnce(t *testing.T) {
+	s := newScene()
+	for _, dp := range []string{"0", "1"} {
+		for _, tp := range []string{"0", "1", "2"} {
+			s.SetGauge("sglang:num_queue_reqs", signals.Tags{"dp_rank": dp, "tp_rank": tp}, 5)
+		}
+	}
+	s.play(1, collector("engine", signals.OK))
+	if got := s.watcher.window.now().engine.get(waiting); got != 10 {
+		t.Errorf("%v requests wait, want 10", got)
+	}
+}
+
 func TestHoveringDoesNotFlap(t *testing.T) {
 	s := newScene()
 	for range 5 {

@@ -54,16 +54,19 @@ type sample struct {
 }
 
 func newSample(doc *signals.Document) *sample {
-	s := &sample{Document: signals.Document{PayloadNS: doc.PayloadNS, Collectors: doc.Collectors}, engine: engine{}}
-	scraping := doc.Collector("engine").State == signals.OK
+	s := &sample{Document: signals.Document{PayloadNS: doc.PayloadNS, Collectors: doc.Collectors}}
+	var scraped []signals.Metric
 	for _, m := range doc.Metrics {
 		switch {
 		case time.Duration(doc.PayloadNS-m.UpdatedNS) > staleAfter:
 		case slices.Contains(sampled, m.Name):
 			s.Metrics = append(s.Metrics, m)
-		case scraping:
-			s.engine.read(m)
+		case quantityOf(m.Name) != 0:
+			scraped = append(scraped, m)
 		}
+	}
+	if doc.Collector("engine").State == signals.OK {
+		s.engine = readEngine(scraped)
 	}
 	s.graphsHoldCollectives = slices.ContainsFunc(doc.Resources, func(r signals.Resource) bool {
 		return r.Kind == "cuda_graph" && r.Attributes["category.collective"] != ""

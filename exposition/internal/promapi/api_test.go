@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -62,10 +63,11 @@ func TestSlowQueriesTakeTurnsAndTimeOut(t *testing.T) {
 
 func TestTooManySamples(t *testing.T) {
 	db := recent.New(time.Minute, 200)
-	db.Append(time.Unix(100, 0), func(yield func(recent.Sample) bool) {
-		for i := 0; i < 200 && yield(recent.Sample{Name: fmt.Sprint("m", i)}); i++ {
-		}
-	})
+	samples := make([]recent.Sample, 200)
+	for i := range samples {
+		samples[i].Name = fmt.Sprint("m", i)
+	}
+	db.Append(time.Unix(100, 0), slices.Values(samples))
 	status, body := get(New(db, time.Second), `query_range?query={__name__!=""}&start=100&end=110&step=1ms`)
 	if status != 422 || !strings.Contains(body, "too many samples") {
 		t.Errorf("got %d %.200s", status, body)
