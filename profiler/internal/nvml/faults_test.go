@@ -43,10 +43,10 @@ func TestReasonsForHavingNothing(t *testing.T) {
 func TestOldDriverHasOtherFunctions(t *testing.T) {
 	t.Parallel()
 	c := simulated(t, "0", "nvml_driver=470", "nvml_slowdown=32")
-	hide(t, c, "*", "nvmlDeviceGetMemoryInfo_v2; nvmlDeviceGetCurrentClocksEventReasons; nvmlDeviceGetPowerUsage")
+	hide(t, c, "*", "nvmlDeviceGetMemoryInfo_v2; nvmlDeviceGetCurrentClocksEventReasons; nvmlDeviceGetPowerUsage; nvmlDeviceGetNvLinkState")
 	expect(t, start(t, c).awaitState(signals.OK, ""), 0, map[string]float64{
 		"gpu_memory_used_bytes": 30.5 * gib, "gpu_memory_reserved_bytes": absent, "gpu_power_usage_watts": absent,
-		"gpu_throttled": 1, pcie: 1e6,
+		"gpu_throttled": 1, pcie: 1e6, "gpu_nvlink_active_links": absent,
 	})
 }
 
@@ -57,6 +57,22 @@ func TestEveryOptionalSymbolMayBeMissing(t *testing.T) {
 	if d := start(t, c).awaitState(signals.OK, ""); len(d.Metrics) != 3 {
 		t.Errorf("beside gpu_lost, the sample's age and the collector's state there is more: %+v", d.Metrics)
 	}
+}
+
+// The child is this program, which starts only if all of go-nvml's functions are in functions.h.
+func TestEagerBindingIsHarmless(t *testing.T) {
+	t.Parallel()
+	c := simulated(t, "0")
+	c.env = append(c.env, "LD_BIND_NOW=1")
+	expect(t, start(t, c).awaitState(signals.OK, ""), 0, map[string]float64{"gpu_temperature_celsius": 64})
+}
+
+func TestAFailureToHearXIDsIsReported(t *testing.T) {
+	t.Parallel()
+	c := simulated(t, "0")
+	hide(t, c, "*", "nvmlEventSetWait*")
+	d := start(t, c).awaitState(signals.Degraded, "XIDs may be missed")
+	expect(t, d, 0, map[string]float64{"gpu_recent_xid_errors": absent, "gpu_temperature_celsius": 64})
 }
 
 func TestFailedReadingIsAskedAgain(t *testing.T) {

@@ -103,6 +103,9 @@ func (p *publisher) publish(report message.Report, now time.Time) (answered int,
 		answered++
 		g.sampled = now
 		p.publishReadings(g, sample.Readings)
+		if g.Events && report.Deaf {
+			troubles = append(troubles, fmt.Sprintf("GPU %d: waiting for events fails, so XIDs may be missed", g.Index))
+		}
 		if sample.Error != "" {
 			troubles = append(troubles, fmt.Sprintf("GPU %d: %s", g.Index, sample.Error))
 		}

@@ -3,7 +3,6 @@
 package device
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -37,14 +36,14 @@ func (d *device) poll() message.Sample {
 	d.readings = d.readings[:0]
 	for i, p := range probes {
 		if d.polls%p.every == 0 && !refused(d.last[i]) {
-			d.last[i] = p.run(d)
+			d.last[i] = p.read(d)
 			if d.last[i] == nvml.ERROR_GPU_IS_LOST {
 				d.polls = 0 // if it returns, everything is due
 				return message.Sample{UUID: d.UUID, Lost: true}
 			}
 		}
 		if ret := d.last[i]; ret != nvml.SUCCESS && !refused(ret) {
-			sample.Error = fmt.Sprintf("%s: %v", cmp.Or(p.symbol, "a reading"), ret)
+			sample.Error = fmt.Sprintf("%s: %v", p.name, ret)
 		}
 	}
 	d.polls++

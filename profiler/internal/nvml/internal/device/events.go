@@ -20,9 +20,6 @@ const (
 
 // register asks for a GPU's XID events, which the driver queues from then on.
 func (l *library) register(board nvml.Device) bool {
-	if !l.symbols.have("nvmlEventSetCreate", "nvmlDeviceRegisterEvents", "nvmlEventSetWait_v2") {
-		return false
-	}
 	if l.events == nil {
 		set, ret := nvml.EventSetCreate()
 		if ret != nvml.SUCCESS {

@@ -8,8 +8,6 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
-const fieldsSymbol = "nvmlDeviceGetFieldValues"
-
 // A field is a value that NVML reads in batches. Its scope is an NVLink, where it has one.
 type field struct{ id, scope uint32 }
 
@@ -22,7 +20,7 @@ func (d *device) fields(wanted ...field) (map[field]uint64, nvml.Return) {
 			batch = append(batch, nvml.FieldValue{FieldId: f.id, ScopeId: f.scope})
 		}
 	}
-	if len(batch) == 0 || !d.lib.symbols.have(fieldsSymbol) {
+	if len(batch) == 0 {
 		return nil, nvml.ERROR_NOT_SUPPORTED
 	}
 	if ret := d.board.GetFieldValues(batch); ret != nvml.SUCCESS {

@@ -13,18 +13,12 @@ import (
 	"github.com/warpsight/warpsight/profiler/internal/nvml/internal/message"
 )
 
-// required is what every driver since 450 has.
-var required = []string{
-	"nvmlInit_v2", "nvmlErrorString", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetUUID",
-}
-
 var architectures = []string{
 	2: "Kepler", 3: "Maxwell", 4: "Pascal", 5: "Volta", 6: "Turing", 7: "Ampere", 8: "Ada", 9: "Hopper",
 	10: "Blackwell", 13: "Rubin",
 }
 
 type library struct {
-	symbols symbols
 	branch  int // of the driver, such as 580; 0 if unknown
 	events  nvml.EventSet
 	devices []*device
@@ -32,17 +26,10 @@ type library struct {
 
 // open returns a nil library if the hello is an error.
 func open() (*library, message.Hello) {
-	symbols, err := loadSymbols()
-	if err != nil {
-		return nil, message.Hello{Final: true, Error: fmt.Sprintf(
-			"%v; install NVIDIA's driver, or in a container add utility to NVIDIA_DRIVER_CAPABILITIES", err)}
+	if err := load(); err != nil {
+		return nil, message.Hello{Final: true, Error: err.Error()}
 	}
-	for _, name := range required {
-		if !symbols.have(name) {
-			return nil, message.Hello{Final: true, Error: fmt.Sprintf("%s lacks %s; update NVIDIA's driver", libraryName, name)}
-		}
-	}
-	l := &library{symbols: symbols}
+	l := new(library)
 	count, ret := 0, nvml.Init()
 	if ret == nvml.SUCCESS {
 		count, ret = nvml.DeviceGetCount()
@@ -50,11 +37,9 @@ func open() (*library, message.Hello) {
 	if ret != nvml.SUCCESS {
 		return nil, message.Hello{Error: fmt.Sprintf("NVML did not start: %v; check that nvidia-smi works here", ret)}
 	}
-	if symbols.have("nvmlSystemGetDriverVersion") {
-		version, _ := nvml.SystemGetDriverVersion()
-		branch, _, _ := strings.Cut(version, ".")
-		l.branch, _ = strconv.Atoi(branch)
-	}
+	version, _ := nvml.SystemGetDriverVersion()
+	branch, _, _ := strings.Cut(version, ".")
+	l.branch, _ = strconv.Atoi(branch)
 	for index := range count {
 		l.addGPU(index)
 	}
@@ -78,38 +63,29 @@ func (l *library) addGPU(index int) {
 		l.devices = append(l.devices, &device{Device: message.Device{Index: index, Error: ret.Error()}})
 		return
 	}
-	l.describeBoard(board, &about)
+	describeBoard(board, &about)
 	about.Events = l.register(board)
 	l.add(about, board, board)
 	l.addInstances(about, board)
 }
 
-func (l *library) describeBoard(board nvml.Device, about *message.Device) {
-	if l.symbols.have("nvmlDeviceGetPciInfo_v3") {
-		if pci, ret := board.GetPciInfo(); ret == nvml.SUCCESS {
-			id := make([]byte, len(pci.BusId))
-			for i, c := range pci.BusId {
-				id[i] = byte(c)
-			}
-			about.BusID = unix.ByteSliceToString(id)
+func describeBoard(board nvml.Device, about *message.Device) {
+	if pci, ret := board.GetPciInfo(); ret == nvml.SUCCESS {
+		id := make([]byte, len(pci.BusId))
+		for i, c := range pci.BusId {
+			id[i] = byte(c)
 		}
+		about.BusID = unix.ByteSliceToString(id)
 	}
-	if l.symbols.have("nvmlDeviceGetArchitecture") {
-		if arch, ret := board.GetArchitecture(); ret == nvml.SUCCESS && int(arch) < len(architectures) {
-			about.Architecture = architectures[arch]
-		}
+	if arch, ret := board.GetArchitecture(); ret == nvml.SUCCESS && int(arch) < len(architectures) {
+		about.Architecture = architectures[arch]
 	}
-	if l.symbols.have("nvmlDeviceGetCudaComputeCapability") {
-		if major, minor, ret := board.GetCudaComputeCapability(); ret == nvml.SUCCESS {
-			about.ComputeCapability = fmt.Sprintf("%d.%d", major, minor)
-		}
+	if major, minor, ret := board.GetCudaComputeCapability(); ret == nvml.SUCCESS {
+		about.ComputeCapability = fmt.Sprintf("%d.%d", major, minor)
 	}
 }
 
 func (l *library) addInstances(about message.Device, board nvml.Device) {
-	if !l.symbols.have("nvmlDeviceGetMaxMigDeviceCount", "nvmlDeviceGetMigDeviceHandleByIndex", "nvmlDeviceGetGpuInstanceId") {
-		return
-	}
 	about.Parent = about.UUID
 	slots, _ := board.GetMaxMigDeviceCount() // 0 without MIG
 	for slot := range slots {
@@ -127,13 +103,9 @@ func (l *library) addInstances(about message.Device, board nvml.Device) {
 }
 
 func (l *library) add(about message.Device, board, self nvml.Device) {
-	if l.symbols.have("nvmlDeviceGetName") {
-		about.Name, _ = self.GetName() // empty on failure
-	}
-	if l.symbols.have("nvmlDeviceGetMemoryInfo") {
-		if memory, ret := self.GetMemoryInfo(); ret == nvml.SUCCESS {
-			about.Memory = memory.Total
-		}
+	about.Name, _ = self.GetName() // empty on failure
+	if memory, ret := self.GetMemoryInfo(); ret == nvml.SUCCESS {
+		about.Memory = memory.Total
 	}
 	l.devices = append(l.devices, &device{Device: about, lib: l, board: board, self: self})
 }

@@ -48,8 +48,9 @@ func readLinks(d *device) nvml.Return {
 	var up []int
 	for link := range int(min(count, maxLinks)) {
 		state, ret := d.board.GetNvLinkState(link)
-		if ret != nvml.SUCCESS && !refused(ret) {
-			return ret
+		absent := ret == nvml.ERROR_NOT_SUPPORTED || ret == nvml.ERROR_INVALID_ARGUMENT
+		if ret != nvml.SUCCESS && !absent {
+			return ret // the link may well be up
 		}
 		if ret == nvml.SUCCESS && state == nvml.FEATURE_ENABLED {
 			up = append(up, link)

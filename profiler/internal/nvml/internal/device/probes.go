@@ -13,16 +13,9 @@ const (
 
 // A probe adds readings to a device's sample.
 type probe struct {
-	symbol string // the function that it cannot do without, if there is one
-	every  int
-	read   func(*device) nvml.Return
-}
-
-func (p probe) run(d *device) nvml.Return {
-	if p.symbol != "" && !d.lib.symbols.have(p.symbol) {
-		return nvml.ERROR_FUNCTION_NOT_FOUND
-	}
-	return p.read(d)
+	name  string // of its main function, for errors
+	every int
+	read  func(*device) nvml.Return
 }
 
 const milli = 1000
@@ -33,7 +26,7 @@ var probes = []probe{
 	{"nvmlDeviceGetTemperature", always, gauge("gpu_temperature_celsius", 1, with(nvml.Device.GetTemperature, nvml.TEMPERATURE_GPU))},
 	{"nvmlDeviceGetPowerUsage", always, gauge("gpu_power_usage_watts", milli, nvml.Device.GetPowerUsage)},
 	{"nvmlDeviceGetClockInfo", always, gauge("gpu_clock_sm_megahertz", 1, with(nvml.Device.GetClockInfo, nvml.CLOCK_SM))},
-	{"", always, readSlowdown},
+	{"nvmlDeviceGetCurrentClocksEventReasons", always, readSlowdown},
 
 	{"nvmlDeviceGetClockInfo", seldom, gauge("gpu_clock_mem_megahertz", 1, with(nvml.Device.GetClockInfo, nvml.CLOCK_MEM))},
 	{"nvmlDeviceGetPerformanceState", seldom, gauge("gpu_performance_state", 1, performanceState)},
@@ -41,7 +34,7 @@ var probes = []probe{
 	{"nvmlDeviceGetTotalEnergyConsumption", seldom, counter("gpu_energy_joules", milli, nvml.Device.GetTotalEnergyConsumption)},
 	{"nvmlDeviceGetPcieThroughput", seldom, readPCIeThroughput},
 	{"nvmlDeviceGetNvLinkState", rarely, readLinks},
-	{fieldsSymbol, seldom, readLinkThroughput},
+	{"nvmlDeviceGetFieldValues", seldom, readLinkThroughput},
 
 	{"nvmlDeviceGetNvLinkErrorCounter", rarely, readLinkErrors},
 	{"nvmlDeviceGetPowerManagementLimit", rarely, gauge("gpu_power_management_limit_watts", milli, nvml.Device.GetPowerManagementLimit)},
@@ -116,10 +109,7 @@ func readUtilization(d *device) nvml.Return {
 }
 
 func readMemory(d *device) nvml.Return {
-	memory, ret := nvml.Memory_v2{}, nvml.ERROR_FUNCTION_NOT_FOUND
-	if d.lib.symbols.have("nvmlDeviceGetMemoryInfo_v2") {
-		memory, ret = d.self.GetMemoryInfo_v2()
-	}
+	memory, ret := d.self.GetMemoryInfo_v2()
 	if ret == nvml.SUCCESS {
 		d.gauge("gpu_memory_reserved_bytes", float64(memory.Reserved))
 	} else if refused(ret) {

@@ -91,12 +91,8 @@ func readSlowdownCounters(d *device) (harmfulNS uint64, complete bool) {
 
 // clockReasons tries both names of one function.
 func clockReasons(d *device) (uint64, nvml.Return) {
-	switch {
-	case d.lib.symbols.have("nvmlDeviceGetCurrentClocksEventReasons"):
-		return d.board.GetCurrentClocksEventReasons()
-	case d.lib.symbols.have("nvmlDeviceGetCurrentClocksThrottleReasons"):
-		return d.board.GetCurrentClocksThrottleReasons()
-	default:
-		return 0, nvml.ERROR_FUNCTION_NOT_FOUND
+	if mask, ret := d.board.GetCurrentClocksEventReasons(); ret != nvml.ERROR_FUNCTION_NOT_FOUND {
+		return mask, ret
 	}
+	return d.board.GetCurrentClocksThrottleReasons()
 }

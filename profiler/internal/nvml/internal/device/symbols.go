@@ -2,32 +2,35 @@
 
 package device
 
-import "github.com/NVIDIA/go-nvml/pkg/dl"
+// #cgo LDFLAGS: -ldl
+import "C" // for forward.c
+
+import (
+	"fmt"
+
+	"github.com/NVIDIA/go-nvml/pkg/dl"
+)
+
+//go:generate ./list-functions
 
 const libraryName = "libnvidia-ml.so.1"
 
-// symbols says which functions the library has. go-nvml binds each at its first call, and the
-// loader ends the process if it is missing, so every call is preceded by a question here.
-type symbols struct {
-	library *dl.DynamicLibrary
-	known   map[string]bool
+// required is what every driver since 450 has. Any other function may be missing, and then returns
+// ERROR_FUNCTION_NOT_FOUND.
+var required = []string{
+	"nvmlInit_v2", "nvmlErrorString", "nvmlDeviceGetCount_v2", "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetUUID",
 }
 
-func loadSymbols() (symbols, error) {
+// load makes the library's functions available, for the life of the process.
+func load() error {
 	library := dl.New(libraryName, dl.RTLD_LAZY|dl.RTLD_GLOBAL)
-	return symbols{library, map[string]bool{}}, library.Open()
-}
-
-func (s symbols) have(names ...string) bool {
-	for _, name := range names {
-		found, asked := s.known[name]
-		if !asked {
-			found = s.library.Lookup(name) == nil
-			s.known[name] = found
-		}
-		if !found {
-			return false
+	if err := library.Open(); err != nil {
+		return fmt.Errorf("%w; install NVIDIA's driver, or in a container add utility to NVIDIA_DRIVER_CAPABILITIES", err)
+	}
+	for _, name := range required {
+		if library.Lookup(name) != nil {
+			return fmt.Errorf("%s lacks %s; update NVIDIA's driver", libraryName, name)
 		}
 	}
-	return true
+	return nil
 }
