@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -26,7 +27,7 @@ type fixture struct {
 
 type proc struct {
 	pid, parent, start, user, system, threads int
-	name, arguments, children                 string
+	name, state, arguments, children          string
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -64,8 +65,8 @@ func (f *fixture) cpuTimes(busy, idle int) {
 }
 
 func (p proc) stat() string {
-	return fmt.Sprintf("%d (%s) S %d 1 1 0 -1 0 70 0 3 0 %d %d 0 0 20 0 %d 0 %d 4096000 25%s\n",
-		p.pid, p.name, p.parent, p.user, p.system, max(1, p.threads), p.start, strings.Repeat(" 0", 28))
+	return fmt.Sprintf("%d (%s) %s %d 1 1 0 -1 0 70 0 3 0 %d %d 0 0 20 0 %d 0 %d 4096000 25%s\n",
+		p.pid, p.name, cmp.Or(p.state, "S"), p.parent, p.user, p.system, max(1, p.threads), p.start, strings.Repeat(" 0", 28))
 }
 
 func (f *fixture) process(p proc) {

@@ -191,6 +191,34 @@ func TestProcessesPastTheLimitAreCounted(t *testing.T) {
 	}
 }
 
+func TestZombiesUseNothingAndTakeNoPlace(t *testing.T) {
+	f := newFixture(t)
+	root := proc{pid: 10, children: "11 12 "}
+	for pid := 100; pid < 100+maxListed; pid++ {
+		f.process(proc{pid: pid, parent: 10, state: "Z"})
+		root.children += fmt.Sprint(pid, " ")
+	}
+	f.process(root)
+	f.process(proc{pid: 11, parent: 10})
+	f.process(proc{pid: 12, parent: 10, state: "Z", threads: 2}) // only its main thread has ended
+	f.start(10)
+	expect(t, f.after(fleeting), 0, map[string]float64{"process_threads": 4})
+
+	f.process(proc{pid: 11, parent: 10, state: "Z"})
+	d := f.after(established)
+	expect(t, d, 11, map[string]float64{"process_memory_usage_bytes": 0, "process_threads": 0})
+	if c := d.Collector("process"); c.State != signals.OK {
+		t.Errorf("the state is %+v", c)
+	}
+
+	f.process(proc{pid: 10})
+	f.after(time.Second)
+	f.process(proc{pid: 10, children: "100"})
+	f.process(proc{pid: 100, parent: 10, start: 9})
+	f.after(time.Second)
+	expect(t, f.after(fleeting), 100, map[string]float64{"process_threads": 1})
+}
+
 func TestMissingRootIsReported(t *testing.T) {
 	d := newFixture(t).start(10)
 	expect(t, d, 0, map[string]float64{"host_memory_total_bytes": 1000 << 10})

@@ -32,6 +32,7 @@ type tree struct {
 	root  int
 
 	members map[int]*member
+	zombies map[int]bool // children that have ended and wait to be reaped, and whether this sample met them
 	roster  roster
 	rootErr error // why the root has never been read
 	full    bool  // whether the latest sample left a process out
@@ -41,7 +42,7 @@ type tree struct {
 }
 
 func newTree(files *files, sink *signals.Sink, host *host, root int) *tree {
-	t := &tree{files: files, sink: sink, host: host, root: root, members: map[int]*member{}}
+	t := &tree{files: files, sink: sink, host: host, root: root, members: map[int]*member{}, zombies: map[int]bool{}}
 	// The root is read only here, since later its pid may be another's.
 	stat, err := files.stat(root)
 	if t.rootErr = err; err == nil {
@@ -71,7 +72,20 @@ func (t *tree) sample(now time.Time, last bool) {
 			}
 		}
 	}
+	t.forgetReaped()
 }
+
+// forgetReaped drops the zombies that this sample did not meet, since their pids may be reused.
+func (t *tree) forgetReaped() {
+	for pid, met := range t.zombies {
+		if t.zombies[pid] = false; !met {
+			delete(t.zombies, pid)
+		}
+	}
+}
+
+// zombie is false while other threads outlive the main one.
+func zombie(stat procfs.ProcStat) bool { return stat.State == "Z" && stat.NumThreads <= 1 }
 
 func (t *tree) sweepInterval() time.Duration {
 	threads := 0
@@ -87,8 +101,8 @@ func (t *tree) survivors(now time.Time, last bool) []*member {
 	for _, pid := range slices.Sorted(maps.Keys(t.members)) {
 		m := t.members[pid]
 		stat, err := t.files.stat(pid)
-		switch {
-		case err == nil && stat.Starttime == m.stat.Starttime:
+		switch same := err == nil && stat.Starttime == m.stat.Starttime; {
+		case same && (!zombie(stat) || last || pid == t.root):
 			m.stat = stat
 			alive = append(alive, m)
 		case err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH):
@@ -134,6 +148,10 @@ func (t *tree) adopt(pid int, parent *member) *member {
 	if t.members[pid] != nil {
 		return nil
 	}
+	if _, known := t.zombies[pid]; known {
+		t.zombies[pid] = true
+		return nil
+	}
 	if len(t.members) >= maxMembers {
 		t.leaveOut(&parent.missedChild)
 		return nil
@@ -141,6 +159,10 @@ func (t *tree) adopt(pid int, parent *member) *member {
 	stat, err := t.files.stat(pid)
 	if err != nil || stat.PPID != parent.stat.PID {
 		return nil // it has ended since it was listed
+	}
+	if zombie(stat) {
+		t.zombies[pid] = true
+		return nil
 	}
 	t.members[pid] = newMember(t.files, t.sink, stat)
 	return t.members[pid]
