@@ -15,20 +15,25 @@ const Mark = "[redacted]"
 
 // endings are the last words of a name whose value is secret.
 var endings = []string{
-	"api-key", "api-keys", "apikey", "access-key", "secret-key", "private-key", "token", "secret",
-	"password", "passwd", "passphrase", "credential", "credentials", "authorization",
+	"api-key", "api-keys", "apikey", "access-key", "account-key", "license-key", "master-key", "secret-key",
+	"private-key", "token", "hft", "secret", "password", "pgpassword", "passwd", "passphrase",
+	"credential", "credentials", "authorization", "sig", "amz-signature", "goog-signature",
 }
 
 var (
-	userinfo = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`://[^\s/?#"']*@`) })
+	userinfo = pattern(`://[^\s/?#"']*@`)
+	// issued finds the keys whose issuers give them a prefix.
+	issued = pattern(`\b(?:hf_|sk-|nvapi-|ghp_|github_pat_)[\w-]*[A-Za-z0-9]{20}[\w-]*`)
 	// assignment finds a name and what parts it from its value: --name v, name=v, "name": v.
-	assignment = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`([\w.-]+)(\\?["']?\s*[=:]\s*|\s+)`)
-	})
-	value = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?i:bearer\s+|basic\s+)?(?:\\".*?(?:\\"|$)|"(?:\\.|[^"\\])*"?|'[^']*'?|\[[^\]]*\]?|[^\s&"']+)`)
-	})
+	assignment = pattern(`([\w.-]+)(\\?["']?\s*[=:]\s*|(?:\s|\\\r?\n)+)`)
+	value      = pattern(`^(?i:(?:bearer|basic|token)\s+)?(?:\\".*?(?:\\"|$)|"(?:\\.|[^"\\])*"?|'[^']*'?|\[[^\]]*\]?|\{[^}]*\}?|[^\s&"']+)`)
+	// further finds the rest of a flag's list, which ends at a flag or with the shell's command.
+	further = pattern(`^(?:(?:[ \t]|\\\r?\n)+(?:"[^"]*"|'[^']*'|[^\s&|;<>#"'\\-][^\s&|;<>"']*))*`)
 )
+
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
 
 // Secret reports whether a flag, variable or configuration key names a secret: --api-key, HF_TOKEN
 // and authToken do; --max-tokens and --tokenizer do not.
@@ -80,22 +85,25 @@ func takesList(flag string) bool {
 }
 
 // Text takes secrets out of free text, such as a URL, a shell script or JSON: the user and
-// password of each URL, and the value after each secret name. The result is for reading, and need
-// not parse as the input did.
+// password of each URL, the value after each secret name, and keys of a known shape. The result is
+// for reading, and need not parse as the input did.
 func Text(text string) string {
 	text = userinfo().ReplaceAllLiteralString(text, "://"+Mark+"@")
 	var clean strings.Builder
 	done := 0
 	for _, at := range assignment().FindAllStringSubmatchIndex(text, -1) {
 		name, separator, end := text[at[2]:at[3]], text[at[4]:at[5]], at[1]
-		spaced := strings.TrimSpace(separator) == ""
+		spaced := !strings.ContainsAny(separator, "=:")
 		if at[0] < done || !Secret(name) || (spaced && name[0] != '-') || strings.HasPrefix(text[end:], "--") {
 			continue
 		}
 		if secret := value().FindString(text[end:]); secret != "" {
 			clean.WriteString(text[done:end] + Mark)
 			done = end + len(secret)
+			if spaced && takesList(name) && !strings.HasSuffix(secret, ";") {
+				done += len(further().FindString(text[done:]))
+			}
 		}
 	}
-	return clean.String() + text[done:]
+	return issued().ReplaceAllLiteralString(clean.String()+text[done:], Mark)
 }

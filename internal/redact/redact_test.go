@@ -26,6 +26,16 @@ func TestArgs(t *testing.T) {
 		`--c|{"authToken": "a\"b", "n": 1}`:    `--c|{"authToken": #, "n": 1}`,
 		`x "{\"password\":\"a b\",\"n\":1}"`:   `x "{\"password\":#,\"n\":1}"`,
 		`{'api_key': ['a', 'b'], 'n': 1}`:      `{'api_key': #, 'n': 1}`,
+		"llama-server|-hft|t|-hf|org/m":        "llama-server|-hft|#|-hf|org/m",
+		"env|PGPASSWORD=p|psql":                "env|PGPASSWORD=#|psql",
+		"sh|-c|x --api-key a 'b c' d -v && y":  "sh|-c|x --api-key # -v && y",
+		"sh|-c|x --api-key \\\n a \\\n b\ny":   "sh|-c|x --api-key \\\n #\ny",
+		"sh|-c|x --api-key a \\\n --port 1":    "sh|-c|x --api-key # \\\n --port 1",
+		`{"credentials": {"id": "i"}, "n": 1}`: `{"credentials": #, "n": 1}`,
+		"-H|Authorization: Token t":            "-H|Authorization: #",
+		"https://h/m?X-Amz-Signature=s&sig=s":  "https://h/m?X-Amz-Signature=#&sig=#",
+		"KEY=hf_" + strings.Repeat("aB3", 11):  "KEY=#",
+		"org/sk-small-instruct-v2|hf_transfer": "org/sk-small-instruct-v2|hf_transfer",
 		"https://h/a@b|the token is due|":      "https://h/a@b|the token is due|",
 	} {
 		args := strings.Split(in, "|")

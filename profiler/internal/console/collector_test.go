@@ -153,3 +153,14 @@ func TestFailedReadIsReported(t *testing.T) {
 		}
 	})
 }
+
+func TestSecretsStayOutOfErrors(t *testing.T) {
+	bubble(t, nil, func(t *testing.T, write func(string), after func(time.Duration) *signals.Document) {
+		write(prefixed(vllm, "cannot reach redis://u:hunter2@db\n"+tracebackHead+
+			"\n    token = sample()\nOSError: 401 for https://h/m?token=hunter2\nwith api_key='hunter2'"))
+		got := fmt.Sprint(after(2 * time.Second).Errors)
+		if strings.Contains(got, "hunter2") || strings.Count(got, "[redacted]") != 3 || !strings.Contains(got, "token = sample()") {
+			t.Errorf("the errors are %s", got)
+		}
+	})
+}

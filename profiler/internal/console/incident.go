@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"time"
+
+	"github.com/warpsight/warpsight/internal/redact"
 )
 
 const (
@@ -71,7 +73,7 @@ func (in *incident) take(l line) bool {
 			return in.add(l.text, unwinding)
 		case namesException(l.text):
 			in.record, in.sequel = string(l.record), 0
-			return in.add(l.text, raised)
+			return in.add(withoutSecrets(l.text), raised)
 		}
 	case raised:
 		if slices.Contains(chainLinks, string(l.text)) {
@@ -93,7 +95,7 @@ func (in *incident) takeSequel(l line) bool {
 	}
 	in.class = in.class.with(l.text)
 	if in.sequel += len(l.text) + 1; in.sequel <= maxSequel {
-		in.exception.add(l.text)
+		in.exception.add(withoutSecrets(l.text))
 	}
 	return true
 }
@@ -103,6 +105,9 @@ func (in *incident) add(text []byte, next stage) bool {
 	in.class, in.stage = in.class.with(text), next
 	return true
 }
+
+// withoutSecrets is for an exception's message. A frame is source code, where "token = f()" hides nothing.
+func withoutSecrets(text []byte) []byte { return []byte(redact.Text(string(text))) }
 
 // midway reports whether more of a traceback is sure to come.
 func (in *incident) midway() bool { return in.stage != announced && in.stage != raised }

@@ -29,8 +29,9 @@ var (
 		"[TRT-LLM] [E]", "[TRT-LLM] [F]", "[TRT-LLM][ERROR]", "[TensorRT-LLM][ERROR]",
 	}
 	vllmRecords = []string{"##-## ##:##:##* [*]", "##-## ##:##:##* *]"} // the second from older releases
-	// These are kept whole: they come from PyTorch's C++ and from llama.cpp.
-	bareErrors = []string{"[E### ", "[E#### ", "CUDA error: "}
+	// These are kept whole: they come from PyTorch's C++, llama.cpp, a crash of Python, and an
+	// uncaught C++ exception.
+	bareErrors = []string{"[E### ", "[E#### ", "CUDA error: ", "Fatal Python error: ", "  what():  "}
 )
 
 var (

@@ -64,10 +64,12 @@ func TestErrorLines(t *testing.T) {
 	}
 	for _, whole := range []string{
 		"error: no model", "Fatal: no model", "FATAL: no model", "panic: nil map", "vllm: error: unknown flag",
-		"main.cu:3:1: ERROR: bad", "[E314 09:26:53.1 socket.cpp:9] timed out",
+		"main.cu:3:1: ERROR: bad", "[E314 09:26:53.1 socket.cpp:9] timed out", "Fatal Python error: Aborted",
 	} {
 		want(t, whole, entry{"engine", whole, ""})
 	}
+	want(t, "terminate called after throwing an instance of 'c10::Error'\n  what():  CUDA error: unknown\n",
+		entry{"cuda_error", "what():  CUDA error: unknown", ""})
 	want(t, "[2026-03-14 09:26:53] Dumping requests before crash.\n", entry{"engine", "Dumping requests before crash.", ""})
 	want(t, "ERROR a\x00\xff\x1b]0;b\n", entry{"engine", "a���]0;b", ""})
 }
