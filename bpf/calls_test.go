@@ -1,6 +1,7 @@
 package bpf
 
 import (
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -134,6 +135,20 @@ func TestSampledCallsAreMarkedAndMatchTheShare(t *testing.T) {
 	seen := float64(s.calls(signals.Tags{"coverage": "sampled"})["cuLaunchKernel"]) / 25000
 	if !(share > 0.1 && share < 0.35) || math.Abs(seen-share) > 0.12 {
 		t.Errorf("at a duty of 0.25 the share is %.3f, and %.3f of the calls were seen", share, seen)
+	}
+}
+
+func TestForksThatLaunchNothingLeaveNoShare(t *testing.T) {
+	t.Parallel()
+	c := startCaller(t)
+	c.load(fixture(t, "libcuda.so.1"))
+	s := watch(t, quick(Options{Root: c.pid, Duty: 0.5}))
+	s.awaitProbes(c, c.do("fork"))
+	c.do("exit")
+	s.awaitCall(c, c.pid, "cuLaunchKernel")
+	s.stop()
+	if shares := s.store.Snapshot().Select("cuda_api_sampled_share", nil); len(shares) != 1 || !maps.Equal(shares[0].Tags, of(c.pid)) {
+		t.Errorf("the shares are %+v, want that of %d alone", shares, c.pid)
 	}
 }
 

@@ -1,6 +1,7 @@
 package bpf
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -25,13 +26,18 @@ type publisher struct {
 	sampling bool
 	alive    func(pid int) bool
 
+	shares  map[int]float64   // this round's
+	sampled map[int]bool      // the live processes that have sampled series
 	written map[int]time.Time // when the scheduler's series of each pid were last written
 	threads []kernel.OffCPU   // this round's
 	names   map[int]*threadNames
 }
 
 func newPublisher(sink *signals.Sink, sampling bool, alive func(int) bool) *publisher {
-	return &publisher{sink: sink, sampling: sampling, alive: alive, written: map[int]time.Time{}, names: map[int]*threadNames{}}
+	return &publisher{
+		sink: sink, sampling: sampling, alive: alive, shares: map[int]float64{}, sampled: map[int]bool{},
+		written: map[int]time.Time{}, names: map[int]*threadNames{},
+	}
 }
 
 func (p *publisher) timing(t *kernel.Timing) {
@@ -41,7 +47,7 @@ func (p *publisher) timing(t *kernel.Timing) {
 	}
 	api, pid, coverage := libcuda.APIs[t.Topic], strconv.Itoa(t.PID), "exact"
 	if p.sampling && api.Class == libcuda.Hot {
-		coverage = "sampled"
+		coverage, p.sampled[t.PID] = "sampled", true
 	}
 	tags := signals.Tags{"process.pid": pid, "coverage": coverage, "api": api.Name}
 	if t.Timed {
@@ -60,8 +66,18 @@ func (p *publisher) timing(t *kernel.Timing) {
 	}
 }
 
-func (p *publisher) share(pid int, share float64) {
-	p.sink.SetGauge("cuda_api_sampled_share", signals.Tags{"process.pid": strconv.Itoa(pid)}, share)
+func (p *publisher) share(pid int, share float64) { p.shares[pid] = share }
+
+// flushShares leaves out a process with nothing to scale. Every fork of a CUDA process has probes,
+// and a series for each could fill the store.
+func (p *publisher) flushShares() {
+	for pid, share := range p.shares {
+		if p.sampled[pid] {
+			p.sink.SetGauge("cuda_api_sampled_share", signals.Tags{"process.pid": strconv.Itoa(pid)}, share)
+		}
+	}
+	clear(p.shares)
+	maps.DeleteFunc(p.sampled, func(pid int, _ bool) bool { return !p.alive(pid) })
 }
 
 func (p *publisher) losses(l kernel.Losses) {
@@ -75,6 +91,13 @@ func (p *publisher) offCPU(thread kernel.OffCPU) { p.threads = append(p.threads,
 
 // flush ends a round.
 func (p *publisher) flush() {
+	p.flushShares()
+	p.flushOffCPU()
+	maps.DeleteFunc(p.names, func(pid int, _ *threadNames) bool { return !p.alive(pid) })
+	maps.DeleteFunc(p.written, func(_ int, last time.Time) bool { return time.Since(last) > seriesLife })
+}
+
+func (p *publisher) flushOffCPU() {
 	for _, thread := range p.threads { // the main threads first, as others are named after them
 		if p.names[thread.PID] == nil {
 			p.names[thread.PID] = &threadNames{}
@@ -100,17 +123,6 @@ func (p *publisher) flush() {
 		p.sink.AddProfile("process_offcpu_nanoseconds", signals.Tags{"process.pid": key.pid, "reason": key.reason}, frames)
 	}
 	p.threads = p.threads[:0]
-
-	for pid := range p.names {
-		if !p.alive(pid) {
-			delete(p.names, pid)
-		}
-	}
-	for pid, last := range p.written {
-		if time.Since(last) > seriesLife {
-			delete(p.written, pid)
-		}
-	}
 }
 
 func (p *publisher) boundedPID(pid int) string {
