@@ -16,7 +16,7 @@ INJECT        := cupti/internal/inject
 BANNED        := github.com/prometheus/prometheus/(config|discovery.*|tsdb)|$(MODULE)/internal/(sim|testenv)
 C_FILES        = $(shell find * -type f \( -name '*.[ch]' -o -name '*.cu' \) -not -path 'dist/*')
 
-.PHONY: build gpu-bundle test bench demo lint lint-go lint-c lint-deps fmt generate check-generated tools help
+.PHONY: build gpu-bundle test bench demo demo-fleet lint lint-go lint-c lint-deps fmt generate check-generated tools help
 
 build: ## Build bin/warpsight
 	go build -trimpath -o bin/warpsight \
@@ -34,6 +34,10 @@ bench: ## Run the benchmarks, one package at a time (PKGS, BENCH=regexp)
 
 demo: build ## Profile a workload on a simulated GPU until Ctrl-C (or DURATION=30s)
 	go run ./internal/demo -warpsight bin/warpsight $(if $(DURATION),-duration $(DURATION))
+
+demo-fleet: build ## Route between two simulated replicas that fill up and hang (DURATION)
+	go build -o bin/demo ./internal/demo
+	bin/demo -fleet -warpsight bin/warpsight $(if $(DURATION),-duration $(DURATION))
 
 lint: lint-go lint-c lint-deps ## Run every linter
 

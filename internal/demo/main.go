@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/warpsight/warpsight/internal/sim"
+	"github.com/warpsight/warpsight/internal/sim/engine"
 )
 
 const (
@@ -33,6 +34,7 @@ type demo struct {
 }
 
 func main() {
+	engine.Child()
 	d := demo{port: usualPort, out: os.Stdout}
 	flags := flag.NewFlagSet("demo", flag.ExitOnError)
 	flags.StringVar(&d.warpsight, "warpsight", "bin/warpsight", "the `binary` to show")
@@ -40,10 +42,15 @@ func main() {
 		d.duration, err = parseDuration(text)
 		return err
 	})
+	showFleet := flags.Bool("fleet", false, "show a router and two replicas")
 	_ = flags.Parse(os.Args[1:]) // it exits on an error
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := d.run(ctx)
+	run := d.run
+	if *showFleet {
+		run = d.runFleet
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
