@@ -13,14 +13,8 @@ import (
 	"github.com/warpsight/warpsight/signals"
 )
 
-// Rings are polled, so that the workload never makes a system call to wake us. At the slow pace a
-// ring holds a burst of 2.6 million records a second; once one fills up noticeably the pace rises.
-const (
-	slowPoll     = 100 * time.Millisecond
-	fastPoll     = 20 * time.Millisecond
-	fastPollFrom = 4096 // events in one poll
-	tickEvery    = time.Second
-)
+// tracePoll is how often rings are read while a trace is taken, so that it gets them in small pieces.
+const tracePoll = 50 * time.Millisecond
 
 // NewCollector returns the collector named "cupti", for the plan and channel of an [Injection].
 // One can run at a time; the next takes over where it stopped. When its context ends it reads all
@@ -63,37 +57,40 @@ func (c *Collector) Run(ctx context.Context, sink *signals.Sink) error {
 		return err
 	}
 	defer hub.Close()
-	return pace(ctx, handle, func() int {
-		if capture := c.capture.Load(); capture != nil {
-			decoder.Observe(capture)
-			defer decoder.Observe(nil)
-			defer capture.Flush()
-		}
-		return hub.Poll(time.Now())
-	})
-}
-
-// pace polls, sends the ticks, and polls a last time when ctx ends.
-func pace(ctx context.Context, handle stream.Handler, poll func() (fullest int)) error {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for ticked := time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			poll()
+	for tick := nextSecond(time.Now()); ; {
+		last, now := ctx.Err() != nil, time.Now()
+		tracing := c.poll(hub, decoder, now)
+		if last {
 			return nil
-		case <-timer.C:
 		}
-		now, pause := time.Now(), slowPoll
-		if poll() >= fastPollFrom {
-			pause = fastPoll
-		}
-		if now.Sub(ticked) >= tickEvery {
-			ticked = now
+		if !now.Before(tick) {
+			tick = nextSecond(now)
 			if err := handle(stream.TickAt(now)); err != nil {
 				return err
 			}
 		}
-		timer.Reset(min(pause, time.Until(ticked.Add(tickEvery))))
+		if tracing {
+			hub.Wait(ctx, now.Add(tracePoll))
+		} else {
+			hub.Wait(ctx, tick)
+		}
 	}
+}
+
+// nextSecond is on the wall clock's second, when other collectors wake too. Adding to now keeps it
+// on the monotonic clock.
+func nextSecond(now time.Time) time.Time {
+	return now.Add(time.Second - time.Duration(now.Nanosecond()))
+}
+
+// poll reads the rings, for the trace too if one is being taken.
+func (c *Collector) poll(hub *channel.Hub, decoder *decode.Decoder, now time.Time) (tracing bool) {
+	capture := c.capture.Load()
+	if capture != nil {
+		decoder.Observe(capture)
+		defer decoder.Observe(nil)
+		defer capture.Flush()
+	}
+	hub.Poll(now)
+	return capture != nil
 }

@@ -2,6 +2,7 @@ package channel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -16,14 +17,19 @@ import (
 )
 
 const (
-	maxPeers    = 1024
+	maxPeers = 1024
+	maxRings = 64 // of the bell, taken from one process in one Poll
+	// A process that has closed our socket cannot ring the bell, and neither can one that has yet
+	// to greet. While there is one, the hub looks this often.
+	unheardTime = 100 * time.Millisecond
 	recheckTime = 5 * time.Second // for a process that closed our socket and lives on
 )
 
 // A Hub turns every process on a channel into one stream. It works only inside Poll, which never
-// waits, so its caller sets the pace and a last Poll sees all that was ever sent.
+// waits, so a last Poll sees all that was ever sent.
 type Hub struct {
 	lobby    *handoff.Lobby
+	bell     bell
 	handle   stream.Handler
 	peers    []*peer
 	watchers sync.WaitGroup
@@ -46,28 +52,41 @@ func NewHub(listener *os.File, token string, handle stream.Handler, refused func
 	if h.lobby, err = handoff.NewLobby(listener, token, h.admit, refused); err != nil {
 		return nil, err
 	}
+	if h.bell, err = newBell(); err != nil {
+		return nil, err
+	}
+	h.bell.add(int(listener.Fd()))
 	return h, nil
 }
 
-// Poll admits new processes, drains every ring and lets go of processes that have ended. It
-// returns the most events that any one ring held.
-func (h *Hub) Poll(now time.Time) (fullest int) {
+// Wait returns when a process comes, goes or has filled an eighth of its ring, at the deadline, or
+// when ctx ends.
+func (h *Hub) Wait(ctx context.Context, deadline time.Time) {
+	unheard := !h.lobby.Empty() || slices.ContainsFunc(h.peers, func(p *peer) bool { return p.connection < 0 })
+	if soon := time.Now().Add(unheardTime); unheard && soon.Before(deadline) {
+		deadline = soon
+	}
+	h.bell.wait(ctx, deadline)
+}
+
+// Poll admits new processes, drains every ring and lets go of processes that have ended.
+func (h *Hub) Poll(now time.Time) {
 	h.lobby.Poll(now)
 	h.peers = slices.DeleteFunc(h.peers, func(p *peer) bool {
 		gone := p.gone(now) // asked first, so that the drain below is sure to be the last
-		fullest = max(fullest, h.drain(p))
+		h.drain(p)
 		if gone {
 			_ = h.handle(stream.Message{Kind: stream.End, Source: p.segment.Source()})
 			p.close()
 		}
 		return gone
 	})
-	return fullest
 }
 
 // Close lets go of every process, and leaves the listener open.
 func (h *Hub) Close() {
 	h.lobby.Close()
+	_ = h.bell.file.Close()
 	for _, p := range h.peers {
 		p.close()
 	}
@@ -81,6 +100,7 @@ func (h *Hub) admit(guest handoff.Guest) error {
 	if err != nil {
 		return err
 	}
+	h.bell.add(connection)
 	if i := slices.IndexFunc(h.peers, func(p *peer) bool { return p.segment.Inode() == reader.Inode() }); i >= 0 {
 		reader.Close()
 		h.peers[i].disconnect()
@@ -99,30 +119,27 @@ func (h *Hub) admit(guest handoff.Guest) error {
 	return nil
 }
 
-func (h *Hub) drain(p *peer) int {
+func (h *Hub) drain(p *peer) {
 	if p.corrupt {
-		return 0
+		return
 	}
 	for len(p.notes) > 0 {
 		note := <-p.notes
 		note.Source = p.segment.Source()
 		_ = h.handle(note) // any text is valid
 	}
-	events, err := p.segment.Drain(h.handle)
-	if err != nil {
+	if err := p.segment.Drain(h.handle); err != nil {
 		// The connection stays open, or the library would offer the same segment again.
 		p.corrupt = true
 		_ = h.handle(stream.Message{Kind: stream.Corrupt, Source: p.segment.Source(), Payload: []byte(err.Error())})
 	}
-	return events
 }
 
 // gone reports whether the process can write no more. A closed connection nearly always means
 // that it has ended, but some programs close every descriptor and carry on.
 func (p *peer) gone(now time.Time) bool {
 	if p.connection >= 0 {
-		fds := []unix.PollFd{{Fd: int32(p.connection)}}
-		if n, err := unix.Poll(fds, 0); err != nil || n == 0 {
+		if p.connected() {
 			return false
 		}
 		p.disconnect()
@@ -131,6 +148,17 @@ func (p *peer) gone(now time.Time) bool {
 	}
 	p.checkedAt = now
 	return !mapsSegment(p.pid, p.segment.Inode())
+}
+
+// connected takes the rings of the bell that wait on the connection, and sees whether its end follows.
+func (p *peer) connected() bool {
+	for range maxRings {
+		var ring [1]byte
+		if n, _, err := unix.Recvfrom(p.connection, ring[:], unix.MSG_DONTWAIT); n <= 0 {
+			return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)
+		}
+	}
+	return true
 }
 
 func (p *peer) disconnect() {

@@ -43,8 +43,10 @@ func watch(ctx context.Context, pid int, notes chan<- stream.Message) {
 					"), which can break its own profiler; pass the one that it brings to --cupti")
 			}
 		}
+		// On the second, so that all watchers and the collector wake together.
+		next := time.Now().Truncate(time.Second).Add(time.Duration(min(1+round/60, 60)) * time.Second)
 		select {
-		case <-time.After(time.Duration(min(1+round/60, 60)) * time.Second):
+		case <-time.After(time.Until(next)):
 		case <-ctx.Done():
 			return
 		}

@@ -95,26 +95,25 @@ func (r *Reader) Inode() uint64 { return r.inode }
 // Source is the source of the segment's messages.
 func (r *Reader) Source() uint32 { return uint32(r.inode) }
 
-// Drain hands over all that is new, and returns the number of events.
-func (r *Reader) Drain(handle stream.Handler) (int, error) {
+// Drain hands over all that is new.
+func (r *Reader) Drain(handle stream.Handler) error {
 	// In this order, a status that says "finished" comes with every event, and an event with the
 	// entry that it names.
 	status := r.readStatus()
 	head := r.header.head.Load()
 	if err := r.drainCatalog(handle); err != nil {
-		return 0, err
+		return err
 	}
-	unread := head - r.tail
-	if unread > ringSlots {
-		return 0, fmt.Errorf("the ring's head is at %d, its tail at %d, and it has %d slots", head, r.tail, ringSlots)
+	if head-r.tail > ringSlots {
+		return fmt.Errorf("the ring's head is at %d, its tail at %d, and it has %d slots", head, r.tail, ringSlots)
 	}
 	if status != r.status {
 		r.status = status
 		if err := handle(r.message(stream.State, status.Bytes())); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return int(unread), r.drainRing(head, handle)
+	return r.drainRing(head, handle)
 }
 
 func (r *Reader) message(kind stream.MessageKind, payload []byte) stream.Message {

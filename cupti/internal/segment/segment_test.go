@@ -65,7 +65,7 @@ func TestACorruptHeaderIsAnError(t *testing.T) {
 	} {
 		r := open(t)
 		corrupt(r.header)
-		if _, err := r.Drain(func(stream.Message) error { return nil }); err == nil || !strings.Contains(err.Error(), want) {
+		if err := r.Drain(func(stream.Message) error { return nil }); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error about %q, got %v", want, err)
 		}
 	}
@@ -75,7 +75,7 @@ func TestDrainWrapsAroundAndGivesRoomBack(t *testing.T) {
 	r, bytes := open(t), 0
 	for _, head := range []uint64{ringSlots - 3, ringSlots + 10} {
 		r.header.head.Store(head)
-		_, err := r.Drain(func(m stream.Message) error {
+		err := r.Drain(func(m stream.Message) error {
 			bytes += len(m.Payload)
 			return nil
 		})

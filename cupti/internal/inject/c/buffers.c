@@ -73,7 +73,9 @@ void buffers_lend(uint8_t **buffer, size_t *size, size_t *max_records) {
 void buffers_take_back(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
   (void)context, (void)stream, (void)size;
   if (!buffer || in_forked_child()) return;
+  int saved = errno;
   if (valid && segment->status.phase != PHASE_FATAL) records_forward(buffer, valid);
   release(buffer);
   traffic++;
+  errno = saved;
 }

@@ -39,6 +39,7 @@ const char *nvidia_load(void);
 extern struct segment *segment;
 bool link_create(void);
 void link_maintain(void);
+void link_ring_bell(void);
 void link_abandon(void);
 
 // catalog.c. The lock also covers the ring's head and the table of graphs.

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -21,6 +22,7 @@ struct descriptor {
   ino_t inode;
 };
 static struct descriptor memory = {.fd = -1}, connection = {.fd = -1};
+static pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
 
 static bool still_ours(const struct descriptor *d) {
   struct stat now;
@@ -91,9 +93,7 @@ static bool send_segment(int fd) {
   return sendmsg(fd, &message, MSG_NOSIGNAL) >= 0;
 }
 
-// Never waits: the supervisor holds the listening socket, so a connection queues there, with the
-// segment, until a sidecar takes it, even if this process has ended by then.
-void link_maintain(void) {
+static void reconnect_if_needed(void) {
   struct pollfd hung_up = {.fd = connection.fd};
   if (still_ours(&connection) && poll(&hung_up, 1, 0) <= 0) return;
   release(&connection);
@@ -101,6 +101,21 @@ void link_maintain(void) {
   int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (!adopt(&connection, fd)) return;
   if (!connect_to_channel(connection.fd) || !send_segment(connection.fd)) release(&connection);
+}
+
+// Never waits: the supervisor holds the listening socket, so a connection queues there, with the
+// segment, until a sidecar takes it, even if this process has ended by then.
+void link_maintain(void) {
+  pthread_mutex_lock(&connecting);
+  reconnect_if_needed();
+  pthread_mutex_unlock(&connecting);
+}
+
+// Asks the sidecar to read the ring before its next second is up.
+void link_ring_bell(void) {
+  if (pthread_mutex_trylock(&connecting)) return;
+  if (still_ours(&connection)) send(connection.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+  pthread_mutex_unlock(&connecting);
 }
 
 // Runs in a forked child, which must not keep its parent's connection looking alive.

@@ -2,7 +2,7 @@
 #include "inject.h"
 
 // Records are gathered a batch at a time, so that CUPTI's iterator runs outside our lock.
-enum { BATCH = 256, CONTEXTS = 256 };
+enum { BATCH = 256, CONTEXTS = 256, EVENTS_PER_BELL = RING_SLOTS / 8 };
 
 static _Atomic uint64_t syncs, untimed_in_a_row;
 
@@ -81,7 +81,8 @@ static uint64_t room_in_ring(void) {
 // Never waits for the sidecar: what does not fit is counted and dropped.
 static void push(struct event clock, const void *const *records, size_t count) {
   segment_lock();
-  uint64_t end = head + room_in_ring(), lost = 0, new_syncs = 0, untimed = untimed_in_a_row;
+  uint64_t first = head, end = head + room_in_ring(), lost = 0, new_syncs = 0,
+           untimed = untimed_in_a_row;
   if (head < end) segment->ring[head++ % RING_SLOTS] = clock;
   for (size_t i = 0; i < count; i++) {
     struct event event = convert(records[i]);
@@ -98,7 +99,9 @@ static void push(struct event clock, const void *const *records, size_t count) {
   atomic_store_explicit(&untimed_in_a_row, untimed, memory_order_relaxed);
   if (new_syncs) syncs += new_syncs;
   if (lost) segment->status.ring_full += lost;
+  bool filling = first / EVENTS_PER_BELL != head / EVENTS_PER_BELL;
   segment_unlock();
+  if (filling) link_ring_bell();
 }
 
 // CUPTI's clock is paired with the system's for every buffer, never once at the start: it can
