@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warpsight/warpsight/internal/wire"
+	"github.com/warpsight/warpsight/router/internal/affinity"
 	"github.com/warpsight/warpsight/router/internal/policy"
 )
 
@@ -54,6 +55,8 @@ type model struct {
 	queue    []*waiter
 	scratch  []*replica // the candidates of a step
 	tally    ModelTally
+	prefixes affinity.Table
+	options  []affinity.Option // the same candidates, as the table sees them
 }
 
 // A notice is a log line that waits for the lock to be released.

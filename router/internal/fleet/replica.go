@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warpsight/warpsight/internal/wire"
+	"github.com/warpsight/warpsight/router/internal/affinity"
 	"github.com/warpsight/warpsight/router/internal/policy"
 	"github.com/warpsight/warpsight/router/internal/upstream"
 )
@@ -39,6 +40,7 @@ type replica struct {
 
 	trialDue time.Time
 	onTrial  bool
+	site     affinity.Site
 
 	values    policy.Values
 	holds     policy.Holds

@@ -5,21 +5,24 @@ import (
 	"time"
 
 	"github.com/warpsight/warpsight/internal/wire"
+	"github.com/warpsight/warpsight/router/internal/affinity"
 	"github.com/warpsight/warpsight/router/internal/policy"
 	"github.com/warpsight/warpsight/router/internal/refusal"
 )
 
 const maxPassed = 16
 
-// A Search is one request's way through its policy. The caller sets the first three fields, and
-// may read the others between calls of [Fleet.Acquire].
+// A Search is one request's way through its policy. The caller sets the fields up to OnQueue,
+// and may read the others between calls of [Fleet.Acquire].
 type Search struct {
 	Model, Capability, Tenant string
+	// Key is for prefix-affinity. Without one, that strategy picks the least loaded.
+	Key *affinity.Key
 
 	// OnQueue, if set, is called when the request begins to wait.
 	OnQueue func()
 
-	Policies *policy.Set   // the set that was active when the request began
+	Policies *policy.Set   // if nil, the set that is active when the request begins
 	Passed   []Pass        // the first replicas that were passed over
 	Omitted  int           // how many more there were
 	Waited   time.Duration // in the queue
@@ -28,6 +31,9 @@ type Search struct {
 	tries    int        // failures in that step
 	failed   []*replica // in that step
 	failures int        // in all steps
+
+	awaited    *replica  // the full replica for which it last let a slot go by
+	awaitUntil time.Time // set once, so that the waits of a request do not add up
 }
 
 // A Pass says why a step did not consider a replica.
@@ -76,7 +82,7 @@ func (sel selection) find(mayWait bool) (*Slot, *refusal.Error) {
 	}
 	full := false
 	for i := sel.step; i < len(sel.steps); i++ {
-		c := sel.choose(i)
+		c := sel.choose(i, mayWait)
 		if c.replica != nil {
 			return c.replica.lend(sel.Search, i, c.trial, sel.now), nil
 		}
@@ -121,10 +127,10 @@ func (sel *selection) survey() *refusal.Error {
 }
 
 // choose runs one step. A replica that is due for a trial goes before the strategy's pick.
-func (sel *selection) choose(i int) choice {
+func (sel *selection) choose(i int, mayWait bool) choice {
 	var c choice
 	m := sel.model
-	candidates := m.scratch[:0]
+	candidates, free := m.scratch[:0], false
 	defer func() { clear(candidates); m.scratch = candidates }()
 	for _, r := range m.replicas {
 		if r.presence == gone || r.push.Metadata.Capability != sel.capability {
@@ -133,20 +139,20 @@ func (sel *selection) choose(i int) choice {
 		reason, drop := sel.objection(i, r)
 		switch {
 		case reason == "":
-			candidates = append(candidates, r)
+			candidates, free = append(candidates, r), true
 			continue
 		case reason == Gated && r.isDueForTrial(drop, sel.now):
 			return choice{replica: r, trial: new(drop)}
 		case reason == Full:
-			c.full = true
+			candidates, c.full = append(candidates, r), true
 			if !sel.again {
 				r.counters.Rejected++
 			}
 		}
 		sel.pass(Pass{r.id, sel.steps[i].Name, reason, drop})
 	}
-	if len(candidates) > 0 {
-		c.replica = sel.pick(sel.steps[i].Strategy, candidates)
+	if free {
+		c.replica = sel.pick(sel.steps[i].Strategy, candidates, mayWait)
 	}
 	return c
 }

@@ -1,9 +1,23 @@
 package fleet
 
-import "github.com/warpsight/warpsight/router/internal/policy"
+import (
+	"slices"
 
-// pick chooses among the replicas that a step admits: at least one, in the order of their peer ids.
-func (*selection) pick(_ policy.Strategy, candidates []*replica) *replica {
+	"github.com/warpsight/warpsight/router/internal/affinity"
+	"github.com/warpsight/warpsight/router/internal/policy"
+)
+
+// NeedsKey reports whether any step of p would use a [Search.Key].
+func NeedsKey(p *policy.Policy) bool {
+	return slices.ContainsFunc(p.Steps, func(step policy.Step) bool { return step.Strategy == policy.PrefixAffinity })
+}
+
+// pick chooses among the replicas that a step admits, in the order of their peer ids. At least one
+// has a slot. It returns nil if the request should wait for one that has none.
+func (sel *selection) pick(strategy policy.Strategy, candidates []*replica, mayWait bool) *replica {
+	if strategy == policy.PrefixAffinity && sel.Key != nil {
+		return sel.byAffinity(candidates, mayWait)
+	}
 	return leastLoaded(candidates)
 }
 
@@ -16,4 +30,39 @@ func leastLoaded(candidates []*replica) *replica {
 		}
 	}
 	return best
+}
+
+func (sel *selection) byAffinity(candidates []*replica, mayWait bool) *replica {
+	m := sel.model
+	options := m.options[:0]
+	defer func() { clear(options); m.options = options }()
+	for _, r := range candidates {
+		r.site.Identify(r.id, r.push.Instance, r.counters.BackendFailures)
+		options = append(options, affinity.Option{Site: &r.site, Active: r.active, Capacity: r.push.Metadata.Capacity})
+	}
+	d := m.prefixes.Choose(sel.Key, options)
+	if mayWait && d.Patience > 0 {
+		if sel.awaitUntil.IsZero() {
+			sel.awaitUntil = sel.now.Add(d.Patience)
+		}
+		if r := candidates[d.Await]; sel.now.Before(sel.awaitUntil) && (sel.awaited == r || m.mayAwait(r)) {
+			sel.awaited = r
+			return nil
+		}
+	}
+	sel.awaited = nil
+	m.prefixes.Commit(sel.Key, options, d)
+	return candidates[d.Index]
+}
+
+// mayAwait lets one request wait for each slot of r. More would mean that it has too many
+// conversations, and moving one evens that out.
+func (m *model) mayAwait(r *replica) bool {
+	waiting := 0
+	for i, w := range m.queue {
+		if w.search.awaited == r && slices.Index(m.queue, w) == i { // amid a dispatch, a waiter can show twice
+			waiting++
+		}
+	}
+	return waiting < r.push.Metadata.Capacity
 }

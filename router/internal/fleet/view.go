@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warpsight/warpsight/internal/wire"
+	"github.com/warpsight/warpsight/router/internal/affinity"
 	"github.com/warpsight/warpsight/router/internal/policy"
 	"github.com/warpsight/warpsight/router/internal/refusal"
 )
@@ -68,6 +69,7 @@ type Model struct {
 	Name   string
 	Queued int
 	ModelTally
+	Affinity affinity.Tally
 }
 
 func newModelTally() ModelTally {
@@ -138,7 +140,7 @@ func (f *Fleet) Models() []Model {
 	for _, m := range f.models {
 		t := m.tally
 		t.Routed, t.Failed, t.Refused, t.QueueWait = maps.Clone(t.Routed), maps.Clone(t.Failed), maps.Clone(t.Refused), clone(t.QueueWait)
-		all = append(all, Model{m.name, len(m.queue), t})
+		all = append(all, Model{m.name, len(m.queue), t, m.prefixes.Tally()})
 	}
 	return all
 }

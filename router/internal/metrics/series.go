@@ -95,6 +95,12 @@ func (s scrape) model(m *fleet.Model) {
 	s.counter("agent_connection_resets_total", "Kept connections that were found dead and replaced.", l.with("reason", "stale"), m.Redials)
 	s.gauge("queue_depth", "Requests that wait for a slot.", l, new(float64(m.Queued)))
 	s.histogram("queue_wait_seconds", "Time spent waiting for a slot.", l, m.QueueWait)
+	if a := m.Affinity; a.Hits+a.Misses+a.Overflows > 0 {
+		for result, n := range map[string]uint64{"hit": a.Hits, "miss": a.Misses, "overflow": a.Overflows} {
+			s.counter("affinity_requests_total", "Attempts that prefix-affinity placed.", l.with("result", result), n)
+		}
+		s.counter("affinity_forgotten_total", "Hashes of prefixes dropped for want of room.", l, a.Forgotten)
+	}
 	for code, n := range m.Refused {
 		s.counter("admission_rejections_total", "Requests refused, by the error's code.", l.with("reason", code), n)
 	}

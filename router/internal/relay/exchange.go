@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warpsight/warpsight/router/internal/affinity"
 	"github.com/warpsight/warpsight/router/internal/fleet"
 	"github.com/warpsight/warpsight/router/internal/meter"
 	"github.com/warpsight/warpsight/router/internal/record"
@@ -72,13 +73,18 @@ func (x *exchange) run() {
 		x.outcome = rejected
 		return
 	}
+	policies := x.relay.fleet.Policies()
+	var key *affinity.Key
+	if x.route.Generates && fleet.NeedsKey(policies.For(x.request.Model)) { // before the clamp moves the spans
+		key = affinity.NewKey(&x.request, x.body, x.client, x.record.SessionID())
+	}
 	x.record.Route(record.Route{
 		Model: x.request.Model, Bytes: int64(x.requestBytes), PromptTokens: x.request.PromptTokens,
-		Limit: x.clamp(), ConfigHash: x.relay.fleet.Policies().Hash(),
+		Limit: x.clamp(), ConfigHash: policies.Hash(),
 	})
 	x.search = fleet.Search{
 		Model: x.request.Model, Capability: x.route.Capability, Tenant: cmp.Or(x.client, "default"),
-		OnQueue: func() { x.enter(queued); x.record.Queue() },
+		Key: key, Policies: policies, OnQueue: func() { x.enter(queued); x.record.Queue() },
 	}
 	for {
 		slot := x.acquire()
