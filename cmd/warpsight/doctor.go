@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os/signal"
 	"slices"
 	"syscall"
@@ -60,14 +59,5 @@ func trialSettings(o *doctor.Options) settings {
 		},
 		{flag: "soak", usage: "watch memory and timestamps under load for `DURATION`", parse: timeSpan(&o.Soak, time.Millisecond, 30*24*time.Hour)},
 		{flag: "soak-records", usage: "end the soak after `N` records, if that comes first", parse: number(&o.SoakRecords, 1, 1e12, 1)},
-	}
-}
-
-func timeSpan(to *time.Duration, shortest, longest time.Duration) parser {
-	return func(value string) (err error) {
-		if *to, err = time.ParseDuration(value); err != nil || *to < shortest || *to > longest {
-			return fmt.Errorf("must be a duration such as 90s, from %v to %v", shortest, longest)
-		}
-		return nil
 	}
 }

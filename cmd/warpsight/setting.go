@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -103,6 +104,15 @@ func number[N int | int64](to *N, lowest, highest, unit N) parser {
 			return fmt.Errorf("must be a whole number from %d to %d", lowest, highest)
 		}
 		*to = N(n) * unit
+		return nil
+	}
+}
+
+func timeSpan(to *time.Duration, shortest, longest time.Duration) parser {
+	return func(value string) (err error) {
+		if *to, err = time.ParseDuration(value); err != nil || *to < shortest || *to > longest {
+			return fmt.Errorf("must be a duration such as 90s, from %v to %v", shortest, longest)
+		}
 		return nil
 	}
 }
