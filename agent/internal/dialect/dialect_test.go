@@ -138,9 +138,20 @@ func TestWhatEachEngineCanTellOfAHang(t *testing.T) {
 		{LlamaCpp(), "llamacpp:requests_processing 1", "llamacpp:n_decode_total", false, true},
 	} {
 		at := func(n int) *Reading { return read(t, fmt.Sprintf("%s\n%s %d", c.load, c.moving, n), c.dialect) }
-		if r := at(1); r.Live != c.live || r.HasWork != c.hasWork || !slices.Equal(r.Pulse, at(1).Pulse) || slices.Equal(r.Pulse, at(2).Pulse) {
+		if r := at(1); r.Live != c.live || (r.Load > 0) != c.hasWork || !slices.Equal(r.Pulse, at(1).Pulse) || slices.Equal(r.Pulse, at(2).Pulse) {
 			t.Errorf("%s: got %+v", c.moving, r)
 		}
+	}
+}
+
+func TestSGLangCountsTheRequestsThatItsGaugesMayStillShow(t *testing.T) {
+	r := read(t, `sglang:num_running_reqs 2
+sglang:gen_throughput 9
+sglang:num_requests_total{is_streaming="true"} 3
+sglang:num_requests_total{is_streaming="false"} 4
+sglang:num_aborted_requests_total 1`, SGLang())
+	if r.Load != 2 || r.Ended != 8 || !slices.Contains(r.Report, 9) {
+		t.Errorf("got %+v", r)
 	}
 }
 

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/warpsight/warpsight/agent/internal/scrape"
@@ -18,8 +19,10 @@ type Reading struct {
 	// Pulse differs between two readings if the engine worked between them. If Live, the reverse holds too.
 	Pulse []float64
 	Live  bool
-	// HasWork says that requests are certainly running or waiting.
-	HasWork bool
+	// Load is the requests that were running or waiting when Report last changed, or 0 if that cannot
+	// be trusted. Ended counts requests as they end, where Load may lag behind.
+	Load, Ended float64
+	Report      []float64
 	// Birth differs between two readings of different processes, where the engine exports it.
 	Birth float64
 }
@@ -61,7 +64,15 @@ func (r *reader) read(d *Dialect) *Reading {
 		BatchLimit:      total(r.first(d.batchLimit)),
 		PromptSpeed:     r.speed(d.promptSpeed),
 		GenerationSpeed: r.speed(d.generationSpeed),
-		HasWork:         !d.loadLingers && (positive(e.RunningRequests) || positive(e.WaitingRequests)),
+	}
+	if !d.loadLingers {
+		reading.Load = orZero(e.RunningRequests) + orZero(e.WaitingRequests)
+	}
+	for _, n := range d.ended {
+		reading.Ended += orZero(total(r.first([]name{n})))
+	}
+	for _, n := range d.report {
+		reading.Report = append(reading.Report, plainSum(r.first([]name{n})))
 	}
 	for i, n := range slices.Concat(d.heartbeat, d.pulse) {
 		samples := r.first([]name{n})
@@ -107,4 +118,4 @@ func (r *reader) histogram(spellings []name) *wire.Histogram {
 	return nil
 }
 
-func positive(v *float64) bool { return v != nil && *v > 0 }
+func orZero(v *float64) float64 { return *cmp.Or(v, new(0.0)) }

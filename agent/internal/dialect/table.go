@@ -14,6 +14,9 @@ type Dialect struct {
 	pulse, heartbeat []name
 	// loadLingers says that running and waiting may show work that has ended.
 	loadLingers bool
+	// Where they are written only now and then, report changes with them, and ended counts the
+	// requests that they may still show.
+	report, ended []name
 
 	promptSpeed, generationSpeed speed
 }
@@ -55,7 +58,8 @@ func NIM() Dialect {
 	return d
 }
 
-// SGLang counts tokens when a request ends, but its scheduler reports every 40 steps.
+// SGLang counts tokens when a request ends, but its scheduler reports every 40 steps. Once
+// idle, it can take 30 s to report that.
 func SGLang() Dialect {
 	return Dialect{
 		prefixes:         []string{"sglang:", "sglang_"},
@@ -70,6 +74,8 @@ func SGLang() Dialect {
 		generationLength: names("generation_tokens_histogram", "request_generation_tokens"),
 		pulse:            names("generation_tokens_total", "prompt_tokens_total", "inter_token_latency_seconds_count"),
 		heartbeat:        names("realtime_tokens_total", "gen_throughput", "num_used_tokens"),
+		report:           names("gen_throughput", "num_used_tokens"),
+		ended:            names("num_requests_total", "num_aborted_requests_total"),
 	}
 }
 

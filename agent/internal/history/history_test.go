@@ -69,7 +69,10 @@ func TestSpeedComesFromCountersOnceTheyMove(t *testing.T) {
 
 func TestProgress(t *testing.T) {
 	busy := func(live bool, tokens int) *dialect.Reading {
-		return &dialect.Reading{Live: live, HasWork: true, Pulse: []float64{float64(tokens)}}
+		return &dialect.Reading{Live: live, Load: 1, Pulse: []float64{float64(tokens)}}
+	}
+	reported := func(load float64, reports, ended int) *dialect.Reading {
+		return &dialect.Reading{Live: true, Load: load, Report: []float64{float64(reports)}, Ended: float64(ended), Pulse: []float64{float64(ended)}}
 	}
 	const s = time.Second
 	for name, c := range map[string]struct {
@@ -81,8 +84,16 @@ func TestProgress(t *testing.T) {
 			wire.Progress{Observable: true, Quiet: 30 * s, HasWork: true, WorkAge: 40 * s},
 		},
 		"work after a long rest": {
-			func(p *Progress, n int) { p.Scraped(&dialect.Reading{Live: true, HasWork: n >= 39}, second(n)) },
+			func(p *Progress, n int) { p.Scraped(&dialect.Reading{Live: true, Load: float64(n / 39)}, second(n)) },
 			wire.Progress{Observable: true, Quiet: 40 * s, HasWork: true, WorkAge: s},
+		},
+		"gauges that still show two requests which have ended": {
+			func(p *Progress, n int) { p.Scraped(reported(2, min(n, 10), min(n, 11)), second(n)) },
+			wire.Progress{Observable: true, Quiet: 29 * s},
+		},
+		"a hang with a third request": {
+			func(p *Progress, n int) { p.Scraped(reported(3, min(n, 10), min(n, 11)), second(n)) },
+			wire.Progress{Observable: true, Quiet: 29 * s, HasWork: true, WorkAge: 40 * s},
 		},
 		"a long prefill whose kernels finish": {
 			func(p *Progress, n int) { p.Scraped(busy(true, 0), second(n)); p.GPU(true, true, second(n)) },

@@ -20,6 +20,8 @@ type Progress struct {
 	last      *dialect.Reading // nil while scrapes fail
 	scrapedAt time.Time
 	seesGPU   bool
+	// endedBefore counts the requests that had certainly ended when the engine last wrote its load.
+	endedBefore float64
 
 	quietSince time.Time // zero while progress cannot be observed
 	workSince  time.Time // zero without work
@@ -28,8 +30,13 @@ type Progress struct {
 // Scraped takes a good scrape.
 func (p *Progress) Scraped(next *dialect.Reading, now time.Time) {
 	moved := p.last == nil || !slices.Equal(p.last.Pulse, next.Pulse)
+	if p.last == nil {
+		p.endedBefore = next.Ended
+	} else if p.last.Load != next.Load || !slices.Equal(p.last.Report, next.Report) {
+		p.endedBefore = min(p.last.Ended, next.Ended) // what ended between the two scrapes may have done so after the report
+	}
 	p.last, p.scrapedAt = next, now
-	if !next.HasWork {
+	if next.Load <= max(next.Ended-p.endedBefore, 0) {
 		p.workSince = time.Time{}
 	} else if p.workSince.IsZero() {
 		p.workSince = now
