@@ -66,9 +66,8 @@ func (p *Parser) Parse(body []byte) (*Page, error) {
 		p.forget()
 	}
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	if bytes.IndexByte(body, '\r') >= 0 {
-		body = bytes.ReplaceAll(body, []byte("\r\n"), []byte("\n"))
-	}
+	body = replace(body, "\r\n", "\n")
+	body = replace(body, "-nan\n", "nan\n") // how C++ prints 0/0, and Go does not read
 	p.round++
 	p.page.reset()
 	if err := p.read(textparse.NewPromParser(body, labels.NewSymbolTable(), false)); err != nil {
@@ -76,6 +75,14 @@ func (p *Parser) Parse(body []byte) (*Page, error) {
 		return nil, err
 	}
 	return &p.page, nil
+}
+
+// replace copies only a page that has something to replace.
+func replace(body []byte, old, with string) []byte {
+	if !bytes.Contains(body, []byte(old)) {
+		return body
+	}
+	return bytes.ReplaceAll(body, []byte(old), []byte(with))
 }
 
 func (p *Parser) forget() {

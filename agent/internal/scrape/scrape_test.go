@@ -71,7 +71,7 @@ func TestEverySeriesIsStoredUnderItsOwnName(t *testing.T) {
 		"gauge untyped map[] 9\n",
 	}
 	var p Parser
-	for _, text := range []string{mixed, mixed, "\uFEFF" + strings.ReplaceAll(mixed, "\n", "\r\n"), strings.TrimSpace(mixed)} {
+	for _, text := range []string{mixed, mixed, "\uFEFF" + strings.ReplaceAll(mixed, "\n", "\r\n"), strings.TrimSpace(mixed), "e:mean -nan\n" + mixed} {
 		if diff := cmp.Diff(want, stored(t, &p, text)); diff != "" {
 			t.Error(diff)
 		}
