@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/warpsight/warpsight/signals"
 )
@@ -16,6 +17,8 @@ type Engine struct {
 	Waiting             signals.Number `json:"waiting"`
 	KVCachePercent      signals.Number `json:"kv_cache_percent"`
 	PrefixHitPercent    signals.Number `json:"prefix_hit_percent"`
+	PromptTokens        signals.Number `json:"prompt_tokens"`
+	GenerationTokens    signals.Number `json:"generation_tokens"`
 	PromptTokenRate     signals.Number `json:"prompt_tokens_per_second"`
 	GenerationTokenRate signals.Number `json:"generation_tokens_per_second"`
 	TTFT                Latency        `json:"ttft"`
@@ -39,16 +42,17 @@ var enginePrefixes = []struct{ prefix, name string }{
 	{"sglang:", "SGLang"},
 	{"sglang_", "SGLang"},
 	{"trtllm_", "TensorRT-LLM"},
+	{"nv_trt_llm_", "Triton"},
 	{"llamacpp:", "llama.cpp"},
 	{"llamacpp_", "llama.cpp"},
 	{"", "engine"},
 }
 
 // Spellings, in order of preference. Only the first one present counts, as some releases export two.
+// In Triton a label picks the quantity, which is written name/label/value.
 var (
-	running          = []string{"num_running_reqs", "num_requests_running", "requests_processing"}
-	waiting          = []string{"num_queue_reqs", "num_requests_waiting", "requests_deferred"}
-	kvCache          = []string{"kv_cache_usage_perc", "gpu_cache_usage_perc", "token_usage", "kv_cache_utilization", "kv_cache_usage_ratio"}
+	running          = []string{"num_running_reqs", "num_requests_running", "requests_processing", "request_metrics/request_type/active"}
+	waiting          = []string{"num_queue_reqs", "num_requests_waiting", "requests_deferred", "request_metrics/request_type/waiting"}
 	prefixHits       = []string{"prefix_cache_hits", "gpu_prefix_cache_hits"}
 	prefixQueries    = []string{"prefix_cache_queries", "gpu_prefix_cache_queries"}
 	prefixHitRatio   = []string{"cache_hit_rate", "gpu_prefix_cache_hit_rate"}
@@ -59,6 +63,10 @@ var (
 	ttft             = []string{"time_to_first_token_seconds"}
 	tpot             = []string{"inter_token_latency_seconds", "time_per_output_token_seconds"}
 	endToEnd         = []string{"e2e_request_latency_seconds"}
+	kvCache          = []string{
+		"kv_cache_usage_perc", "gpu_cache_usage_perc", "token_usage", "kv_cache_utilization", "kv_cache_usage_ratio",
+		"kv_cache_block_metrics/kv_cache_block_type/fraction",
+	}
 )
 
 // copyLabels tell apart copies of one scheduler, which all report the same requests.
@@ -82,22 +90,26 @@ type dialect struct {
 
 func (d dialect) read(name string) *Engine {
 	level := func(s Series) float64 { return s.Stats.Value.Float64() }
-	total := func(spellings []string, of func(Series) float64) float64 { return overSchedulers(d.find(spellings), of) }
+	count := func(s Series) float64 { return s.Stats.Total.Float64() }
+	total := func(spellings []string, of func(Series) float64) float64 {
+		return overSchedulers(d.find(spellings), of)
+	}
 	rate := func(spellings []string) float64 { return total(spellings, Series.Rate) }
 	e := &Engine{
-		Name:                name,
-		Running:             signals.Float(total(running, level)),
-		Waiting:             signals.Float(total(waiting, level)),
-		KVCachePercent:      signals.Float(100 * d.fullest(kvCache)),
-		PrefixHitPercent:    signals.Float(100 * firstMeasured(Ratio(rate(prefixHits), rate(prefixQueries)), d.fullest(prefixHitRatio))),
-		PromptTokenRate:     signals.Float(rate(promptTokens)),
-		GenerationTokenRate: signals.Float(rate(generationTokens)),
-		TTFT:                latency(d.find(ttft)),
-		TPOT:                latency(d.find(tpot)),
-		EndToEnd:            latency(d.find(endToEnd)),
+		Name:             name,
+		Running:          signals.Float(total(running, level)),
+		Waiting:          signals.Float(total(waiting, level)),
+		KVCachePercent:   signals.Float(100 * d.fullest(kvCache)),
+		PrefixHitPercent: signals.Float(100 * firstMeasured(Ratio(rate(prefixHits), rate(prefixQueries)), d.fullest(prefixHitRatio))),
+		PromptTokens:     signals.Float(total(promptTokens, count)),
+		GenerationTokens: signals.Float(total(generationTokens, count)),
+		TTFT:             latency(d.find(ttft)),
+		TPOT:             latency(d.find(tpot)),
+		EndToEnd:         latency(d.find(endToEnd)),
 	}
-	if !e.GenerationTokenRate.Valid() && !d.Whole {
-		e.GenerationTokenRate = signals.Float(total(generationSpeed, level))
+	if !d.Whole { // an engine counts from its own start, which may be long before the run's
+		e.PromptTokenRate = signals.Float(rate(promptTokens))
+		e.GenerationTokenRate = signals.Float(firstMeasured(rate(generationTokens), total(generationSpeed, level)))
 	}
 	if !e.TPOT.MeanNS.Valid() { // llama.cpp has no histograms
 		e.TPOT.MeanNS = signals.Float(1e9 * Ratio(rate(generationTime), rate(generationTokens)))
@@ -109,8 +121,10 @@ func firstMeasured(a, b float64) float64 { return either(a, b, a) }
 
 // find leaves out series with a process: those are probes, which may take any name.
 func (d dialect) find(spellings []string) []Series {
-	for _, name := range spellings {
-		if found := d.Select(d.prefix+name, signals.Tags{"process.pid": ""}); len(found) > 0 {
+	for _, spelling := range spellings {
+		name, selector, _ := strings.Cut(spelling, "/")
+		label, value, _ := strings.Cut(selector, "/")
+		if found := d.Select(d.prefix+name, signals.Tags{"process.pid": "", label: value}); len(found) > 0 {
 			return found
 		}
 	}

@@ -163,7 +163,7 @@ func sparkline(percents []float64, width int) (l line) {
 
 // bar draws a part, from 0 to 1, of a width in eighths of a cell.
 func bar(part float64, width int) string {
-	if !(part > 0) {
+	if !(part > 0) || width < 1 {
 		return ""
 	}
 	eighths := max(int(math.Round(min(part, 1)*float64(width)*8)), 1)

@@ -1,11 +1,9 @@
 package top
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -53,25 +51,26 @@ func (s screen) header() line {
 	}
 	title := concat(style{colour: ansi.Cyan, bold: true}.of("warpsight "), strong.of(program), normal.of(" "+arguments))
 	room := s.width - badge.width() - min(title.width(), s.width/2) - 3
-	return spread(s.width, title, join(spaces(2), fitting(room, facts...), badge))
+	about := fitting(room, facts...)
+	if about.width() > room {
+		about = nil
+	}
+	return spread(s.width, title, join(spaces(2), about, badge))
 }
 
 // gpuLines aligns the GPUs in columns. The readings and the history share what width there is.
 func (s screen) gpuLines() []line {
 	var columns [][]line
+	widths := make([]int, len(s.gpuCells(gpu{})))
 	for _, g := range s.page.GPUs {
-		columns = append(columns, s.gpuCells(g))
-	}
-	widths := []int{}
-	for _, cells := range columns {
+		cells := s.gpuCells(g)
 		for i, cell := range cells {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
 			widths[i] = max(widths[i], cell.width())
 		}
+		columns = append(columns, cells)
 	}
-	room, shown := s.width-gutter-max(s.width/6, 8), 0
+	narrowest := max(s.width/6, 8) // of the history
+	room, shown := s.width-gutter-narrowest, 0
 	for ; shown < len(widths) && (shown < 2 || widths[shown]+2 <= room); shown++ {
 		if widths[shown] > 0 {
 			room -= widths[shown] + 2
@@ -79,7 +78,7 @@ func (s screen) gpuLines() []line {
 	}
 	var lines []line
 	for i, g := range s.page.GPUs {
-		l := s.gauge(g, max(room+max(s.width/6, 8), 0))
+		l := s.gauge(g, max(room+narrowest, 0))
 		for j, cell := range columns[i][:shown] {
 			if widths[j] > 0 {
 				l = concat(l, spaces(2), cell.left(widths[j]))
@@ -140,9 +139,11 @@ func (s screen) engineLines() []line {
 	if e.KVCachePercent.Float64() >= 90 {
 		cache = cache.in(caution)
 	}
-	load := fitting(s.width-gutter,
-		figure("running ", figures.Count(e.Running)), waiting, cache,
-		concat(figure("tok/s in ", figures.Count(e.PromptTokenRate)), figure(" out ", figures.Count(e.GenerationTokenRate))),
+	tokens := concat(figure("tok/s in ", figures.Count(e.PromptTokenRate)), figure(" out ", figures.Count(e.GenerationTokenRate)))
+	if s.page.WholeRun {
+		tokens = concat(figure("tokens in ", figures.Count(e.PromptTokens)), figure(" out ", figures.Count(e.GenerationTokens)))
+	}
+	load := fitting(s.width-gutter, figure("running ", figures.Count(e.Running)), waiting, cache, tokens,
 		figure("prefix hits ", whole(e.PrefixHitPercent, "%")), faint.of(e.Name))
 	var latencies line
 	for detail := 2; detail >= 0 && (latencies == nil || latencies.width() > s.width-gutter); detail-- {
@@ -180,6 +181,10 @@ func (s screen) shareLines() []line {
 	for _, share := range p.Shares {
 		all = figures.Add(all, share.TimePercent.Float64())
 	}
+	filled := min(all, 100)
+	if p.BusyPercent.Valid() {
+		filled = p.BusyPercent.Float64()
+	}
 	var strip line
 	var legend []line
 	for i, share := range p.Shares {
@@ -187,68 +192,16 @@ func (s screen) shareLines() []line {
 			break
 		}
 		ink, glyph := style{colour: categoryColours[share.Name]}, "█"
-		if s.look != coloured || ink.colour == 0 {
+		if s.look != coloured {
 			glyph = []string{"█", "▓", "▒", "░"}[i%4]
+		} else if ink.colour == 0 {
+			glyph = []string{"▓", "▒", "░"}[i%3]
 		}
 		// Kernels overlap, so the parts may add up to more than the busy time that they divide.
-		drawn += share.TimePercent.Float64() / all * min(cmp.Or(figures.Add(p.BusyPercent.Float64(), 0), all), 100)
+		drawn += share.TimePercent.Float64() / all * filled
 		strip = concat(strip, ink.of(strings.Repeat(glyph, max(int(math.Round(drawn*float64(width)/100))-strip.width(), 0))))
 		legend = append(legend, concat(ink.of(glyph), figure(" "+share.Name+" ", figures.Percent(share.TimePercent))))
 	}
 	strip = concat(strip, faint.of(strings.Repeat("·", max(width-strip.width(), 0))), spaces(2), busy)
 	return []line{labelled("GPU time", strip), labelled("", fitting(s.width-gutter, legend...))}
 }
-
-func severityStyle(severity string) style {
-	switch severity {
-	case "info":
-		return accent
-	case "warning":
-		return caution
-	}
-	return danger
-}
-
-// alertLines are the findings, and then whatever makes the figures incomplete.
-func (s screen) alertLines() (lines []line) {
-	p := s.page
-	for _, f := range p.Findings {
-		lines = append(lines, concat(severityStyle(f.Severity).of("! "+f.ID+" "), normal.of(f.Summary)))
-	}
-	if p.PartialReason != "" {
-		lines = append(lines, concat(caution.of("! partial "), normal.of(p.PartialReason)))
-	}
-	var idle, lost []string
-	for _, c := range p.Collectors {
-		switch c.State {
-		case signals.OK:
-		case signals.Off, signals.Waiting:
-			idle = append(idle, c.Name+" "+string(c.State))
-		default:
-			lines = append(lines, concat(caution.of("! "+c.Name+" "+string(c.State)+" "), normal.of(c.Reason)))
-		}
-	}
-	for _, reason := range sortedKeys(p.RecordsLost) {
-		lost = append(lost, figures.Count(signals.Uint(p.RecordsLost[reason]))+" "+reason)
-	}
-	if len(lost) > 0 {
-		lines = append(lines, concat(caution.of("! records lost "), normal.of(strings.Join(lost, ", "))))
-	}
-	if len(p.Errors) > 0 {
-		last := p.Errors[len(p.Errors)-1]
-		lines = append(lines, concat(severityStyle(last.Level).of("! "+p.errorCount()+", the last "+p.ago(last.LogNS)+": "), normal.of(last.Message)))
-	}
-	if len(idle) > 0 {
-		lines = append(lines, faint.of("· "+strings.Join(slices.Sorted(slices.Values(idle)), ", ")))
-	}
-	return lines
-}
-
-func (p *page) errorCount() string {
-	if n := uint64(len(p.Errors)) + p.ErrorsOmitted; n != 1 {
-		return fmt.Sprint(n, " errors")
-	}
-	return "1 error"
-}
-
-func (p *page) ago(ns int64) string { return figures.Age(float64(p.PayloadNS-ns)/1e9) + " ago" }
