@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -29,13 +27,7 @@ func TestParseDuration(t *testing.T) {
 }
 
 func TestDemo(t *testing.T) {
-	sim.Require(t)
-	binary := filepath.Join(t.TempDir(), "warpsight")
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", binary, "./cmd/warpsight")
-	build.Dir = testenv.Root()
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	binary := warpsight(t)
 	// Neither a busy port nor the user's settings may get in the way.
 	busy, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {

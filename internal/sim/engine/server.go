@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -110,15 +111,22 @@ func (r *request) completion(kind string, choice object) object {
 	return completion
 }
 
+// stream sends its headers at once but, like vLLM, the role only with the first token.
 func stream(w http.ResponseWriter, r *request) {
-	w.Header().Set("Content-Type", "text/event-stream")
+	flush := func() { _ = http.NewResponseController(w).Flush() } // a caller who has left shows in r.left
 	send := func(choice object) {
 		data, _ := json.Marshal(r.completion("chat.completion.chunk", choice)) // plain values cannot fail
 		fmt.Fprintf(w, "data: %s\n\n", data)
-		_ = http.NewResponseController(w).Flush() // a caller who has left shows in r.left
 	}
-	send(object{"delta": object{"role": "assistant", "content": ""}})
-	if r.await(func() { send(object{"delta": object{"content": word}}) }) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	flush()
+	sendRole := sync.OnceFunc(func() { send(object{"delta": object{"role": "assistant", "content": ""}}) })
+	stayed := r.await(func() {
+		sendRole()
+		send(object{"delta": object{"content": word}})
+		flush()
+	})
+	if stayed {
 		send(object{"delta": object{}, "finish_reason": r.reason})
 		fmt.Fprint(w, "data: [DONE]\n\n")
 	}
