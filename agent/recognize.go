@@ -38,6 +38,9 @@ func Recognize(command, environ []string, config Config) (Launch, error) {
 		l.adopt(server)
 	case config.BackendURL != "" || config.HealthURL != "" || config.MetricsPort != 0 || config.MetricsURL != "":
 		l.Config.Engine = engine.Custom
+	case launch.Port(command) != 0:
+		// The port may be another program's, or speak something that an HTTP request would break.
+		l.Notices = []string{fmt.Sprintf("the command is no known engine, so its port is not scraped; give --metrics-port %d, or --engine off", launch.Port(command))}
 	}
 	switch {
 	case len(config.Routers) == 0 || l.Config.BackendURL != "" && config.Engine != Off:
@@ -56,9 +59,12 @@ func (l *Launch) adopt(server launch.Server) {
 	c.Engine, c.BackendURL = server.Engine, cmp.Or(c.BackendURL, server.URL)
 	c.EngineCertificate = cmp.Or(c.EngineCertificate, server.Certificate)
 	c.Capability, c.Capacity = cmp.Or(c.Capability, server.Capability), cmp.Or(c.Capacity, min(server.BatchLimit, wire.MaxCapacity))
-	if userfile.IsKey(server.Key) {
-		c.EngineKey = cmp.Or(c.EngineKey, server.Key)
-	} else if c.EngineKey == "" {
+	switch {
+	case c.EngineKey != "":
+	case c.BackendURL == "" && c.MetricsPort == 0: // no URL can be told to be the engine's
+	case userfile.IsKey(server.Key):
+		c.EngineKey = server.Key
+	default:
 		l.Notices = append(l.Notices, "the engine's key is not used, since it is not printable ASCII")
 	}
 	base, unread := c.BackendURL, server.NoScrape

@@ -156,11 +156,12 @@ func (c *Client) get(ctx context.Context, target, accept string, read func(*http
 	return read(reply)
 }
 
-// isEngine keeps the key from a health or metrics URL on another host.
+// isEngine keeps the key from a health or metrics URL on another host, and off the network in the
+// clear if the engine has TLS.
 func (c *Client) isEngine(u *url.URL) bool {
 	backend, err := url.Parse(c.address.Backend)
 	return c.address.Backend == "" || err == nil &&
-		(backend.Hostname() == u.Hostname() || IsLocal(backend.Hostname()) && IsLocal(u.Hostname()))
+		(backend.Hostname() == u.Hostname() && (backend.Scheme == "http" || u.Scheme == "https") || IsLocal(backend.Hostname()) && IsLocal(u.Hostname()))
 }
 
 func sameOrigin(next *http.Request, via []*http.Request) error {

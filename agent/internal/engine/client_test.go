@@ -8,6 +8,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -103,6 +104,13 @@ func TestTheKeyDoesNotGoToAnExporterOnAnotherHost(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.expect(t, "/")
+}
+
+func TestTheKeyOfAnEngineWithTLSStaysOffPlainHTTP(t *testing.T) {
+	c := client(t, VLLM, Address{Backend: "https://engine.test:8000"})
+	if c.isEngine(&url.URL{Scheme: "http", Host: "engine.test:9"}) || !c.isEngine(&url.URL{Scheme: "https", Host: "engine.test:9"}) {
+		t.Error("want the key to go over https only")
+	}
 }
 
 func TestAPageMayBeAsLargeAsTheLimit(t *testing.T) {

@@ -28,8 +28,20 @@ type wrapper struct {
 	programs   []string
 	subcommand []string
 	// values counts those of each option whose value might pass for an engine's name, or that has
-	// several. Any other word after an option is taken as its value, unless it is a known program.
+	// several. A word after any other option is taken as its value, unless it is a known program.
 	values map[string]int
+}
+
+// takesNoValue holds for the wrappers' switches, and for a short option with its value attached.
+// What follows one is the program, whose arguments may name an engine without starting it.
+func takesNoValue(option string) bool {
+	return strings.Contains(option, "=") || strings.HasPrefix(option, "--no-") ||
+		!strings.HasPrefix(option, "--") && strings.ContainsAny(option, "0123456789") ||
+		slices.Contains([]string{
+			"-", "--", "-q", "--quiet", "-v", "--verbose", "-oL", "-eL", "--ignore-environment", "--live-stream", "--localalloc",
+			"--frozen", "--locked", "--offline", "--isolated", "--active", "--all-extras", "--all-groups", "--all-packages",
+			"--allow-run-as-root", "--oversubscribe", "--tag-output", "--pty", "--exclusive", "--overlap", "--unbuffered",
+		}, option)
 }
 
 var wrappers = []wrapper{
@@ -41,7 +53,8 @@ var wrappers = []wrapper{
 	{[]string{"env"}, nil, one("-u", "--unset", "-C", "--chdir")},
 	{[]string{"mpirun", "mpiexec"}, nil, map[string]int{"--mca": 2, "-mca": 2, "--gmca": 2, "-genv": 2, "-env": 2, "-wdir": 1, "--wdir": 1}},
 	{[]string{"srun"}, nil, one("-J", "--job-name", "-p", "--partition", "-D", "--chdir")},
-	{[]string{"numactl", "taskset", "nice", "nohup", "stdbuf", "trtllm-llmapi-launch"}, nil, nil},
+	{[]string{"taskset"}, nil, nil},
+	{[]string{"numactl", "nice", "nohup", "stdbuf", "trtllm-llmapi-launch"}, nil, nil},
 }
 
 var uvValues = one("--with", "-w", "--with-editable", "--from", "--extra", "--group", "--only-group", "--package",
@@ -114,10 +127,11 @@ func (w wrapper) find(words []string) (match, bool) {
 		switch word := words[i]; {
 		case strings.HasPrefix(word, "-"):
 			i += w.values[word]
-			mayBeValue = w.values[word] == 0 && word != "--" && !strings.Contains(word, "=")
+			mayBeValue = w.values[word] == 0 && !takesNoValue(word)
 			continue
 		case isAssignment(word):
 			assigned = append(assigned, word)
+		case i == 0 && slices.Contains(w.programs, "taskset"): // its mask
 		default:
 			if m, ok := find(words[i:]); ok {
 				m.assigned = append(assigned, m.assigned...)

@@ -51,7 +51,8 @@ func Recognize(command, environ []string, wishes Wishes) (Server, bool) {
 		return Server{}, false
 	}
 	r := reader{Server: Server{Engine: kind.Name}, wishes: wishes, container: m.container, mayEdit: known && !wishes.NoMetrics}
-	r.flags, r.environ = slices.Clone(m.args), slices.Concat(environ, m.assigned)
+	own, rest := ownArguments(m.args, known)
+	r.flags, r.environ = slices.Clone(own), slices.Concat(environ, m.assigned)
 	if m.container != nil {
 		r.environ = m.container.environ(r.environ)
 	}
@@ -64,9 +65,20 @@ func Recognize(command, environ []string, wishes Wishes) (Server, bool) {
 	}
 	read(&r)
 	r.locate(cmp.Or(r.port, strconv.Itoa(kind.Port)))
-	r.Command = slices.Concat(command[:len(command)-len(m.args)], r.flags)
+	r.Command = slices.Concat(command[:len(command)-len(m.args)], r.flags, rest)
 	return r.Server, true
 }
+
+// ownArguments ends an engine's flags at "--", or at the ":" with which mpirun starts another program.
+func ownArguments(args []string, known bool) (own, rest []string) {
+	if end := slices.IndexFunc(args, func(word string) bool { return word == "--" || word == ":" }); known && end >= 0 {
+		return args[:end], args[end:]
+	}
+	return args, nil
+}
+
+// Port returns the number after --port in any command, or 0.
+func Port(command []string) int { return positive(flags(command).last("--port")) }
 
 // A reader fills in a Server from one engine's options.
 type reader struct {
