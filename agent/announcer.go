@@ -106,9 +106,15 @@ func (a *announcer) announce(ctx context.Context, backend wire.Backend) error {
 
 func (a *announcer) offer(ctx context.Context, backend wire.Backend, links []*uplink.Link) error {
 	push := wire.Push{PeerID: a.config.peerID(), Instance: rand.Text(), Interval: a.config.SignalInterval, Backend: backend}
-	host, born := machine.NewReader(a.store), time.Now()
+	host, born := machine.NewReader(a.store, machine.Options{Devices: a.config.GPUDevices, HardwareInterval: a.config.HardwareInterval}), time.Now()
 	a.after(pushLag).repeat(ctx, func() time.Duration {
-		if !a.replica.describe(&push, host.Read(time.Now())) || a.status.leaving() {
+		state := host.Read(time.Now())
+		if state.NoneListed {
+			a.status.fail("gpus", "no GPU is reported to the routers, since --gpu-devices-file lists none that is visible")
+		} else {
+			a.status.mend("gpus", "a GPU of --gpu-devices-file is visible")
+		}
+		if !a.replica.describe(&push, state) || a.status.leaving() {
 			return push.Interval
 		}
 		push.Sequence, push.Uptime = push.Sequence+1, time.Since(born)
@@ -139,11 +145,11 @@ func (a *announcer) follow(ctx context.Context, router string, link *uplink.Link
 		}
 		told = true
 		if news := fmt.Sprintf("registered with %s as %s, to be called at %s", router, a.config.peerID(), backend); !a.status.mend(router, news) {
-			a.status.log.Print(news)
+			a.journal.print(news)
 		}
 	})
 	if err != nil && told {
-		a.status.log.Printf("could not deregister from %s, which will notice the silence: %v", router, err)
+		a.journal.print(fmt.Sprintf("could not deregister from %s, which will notice the silence: %v", router, err))
 	}
 	return nil
 }

@@ -39,6 +39,8 @@ func (c *Config) check() error {
 		within("--engine-sample-interval", c.SampleInterval, 100*time.Millisecond, time.Minute),
 		within("--routing-signal-interval", c.SignalInterval, 100*time.Millisecond, 10*time.Second),
 		within("--stall-after", max(c.StallAfter, 0), time.Second, 24*time.Hour),
+		within("--hardware-sample-interval", c.HardwareInterval, 100*time.Millisecond, time.Minute),
+		c.readGPUDevices(),
 		c.checkIdentity(),
 	)
 }
@@ -98,6 +100,16 @@ func (c *Config) checkRelay() error {
 	}
 	if _, port, err := net.SplitHostPort(c.RelayListen); err != nil || !isPort(port) {
 		return fmt.Errorf("--relay-listen %.100q: must be HOST:PORT or :PORT", c.RelayListen)
+	}
+	return nil
+}
+
+func (c *Config) readGPUDevices() (err error) {
+	if c.GPUDevicesFile == "" {
+		return nil
+	}
+	if c.GPUDevices, err = userfile.GPUs(c.GPUDevicesFile); err != nil {
+		return fmt.Errorf("--gpu-devices-file: %w", err)
 	}
 	return nil
 }

@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
-	"log"
+	"io"
 	"os"
 	"runtime/debug"
 	"time"
@@ -21,7 +21,7 @@ import (
 // When leaving closes, or the context ends, it takes the replica off the routers for good. Until
 // the context ends, it goes on scraping and relaying. leaving may be nil.
 func NewCollector(config Config, store *signals.Store, leaving <-chan struct{}) signals.Collector {
-	c := &collector{config: config.withDefaults(), store: store, leaving: leaving, log: log.New(os.Stderr, "warpsight: ", 0), probeEvery: probeInterval}
+	c := &collector{config: config.withDefaults(), store: store, leaving: leaving, stderr: os.Stderr, probeEvery: probeInterval}
 	if len(config.Routers) > 0 {
 		c.probeEvery = routedProbeInterval
 	}
@@ -34,6 +34,7 @@ type session struct {
 	config  Config
 	client  *engine.Client
 	sink    *signals.Sink
+	journal *journal
 	status  *status
 	replica *replica
 }
@@ -42,7 +43,7 @@ type collector struct {
 	config     Config
 	store      *signals.Store
 	leaving    <-chan struct{}
-	log        *log.Logger
+	stderr     io.Writer
 	probeEvery time.Duration
 }
 
@@ -56,9 +57,11 @@ func (c *collector) Run(ctx context.Context, sink *signals.Sink) error {
 		sink.SetState(signals.Off, "no engine to read; --engine, --metrics-port or --metrics-url names one")
 		return nil
 	}
+	journal := startJournal(c.stderr, sink)
+	defer journal.close()
 	s := &session{
-		beat: beat{time.Now()}, config: c.config, client: client, sink: sink,
-		status: newStatus(sink, c.log, c.isLeaving), replica: newReplica(c.config, client),
+		beat: beat{time.Now()}, config: c.config, client: client, sink: sink, journal: journal,
+		status: newStatus(sink, journal, c.isLeaving), replica: newReplica(c.config, client),
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	if client.HasMetrics() {

@@ -55,9 +55,51 @@ func TestAFailingScrapeKeepsTheLastValuesAndWarnsOnce(t *testing.T) {
 	e.pages.Store("/metrics", vllm(0.5))
 	router.await(t, hasKV(0.5))
 	r.awaitState(t, signals.OK, "")
-	if r.logged("Engine metrics scrape started failing — routing signals will carry stale data") != 1 || r.logged("recovered") != 1 {
-		t.Errorf("want one warning and one recovery: %s", &r.log)
+	r.awaitLogged(t, "recovered", 1)
+	r.awaitLogged(t, "Engine metrics scrape started failing — routing signals will carry stale data", 1)
+}
+
+func TestABlockedStderrStopsNeitherPushesNorTheFarewell(t *testing.T) {
+	e, router := startEngine(t, vllm(0.25), nil), startRouter(t, "")
+	r := start(t, routed(e, router))
+	router.await(t, hasKV(0.25))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	e.pages.Store("/metrics", "")
+	r.awaitAtLeast(t, 2, "warpsight_engine_scrapes", "failed")
+	e.pages.Store("/metrics", vllm(0.5))
+	router.await(t, hasKV(0.5))
+	r.stop()
+	if _, farewells := router.state(); len(farewells) != 1 {
+		t.Errorf("the farewells are %+v", farewells)
 	}
+}
+
+func TestLinesThatStderrDoesNotTakeAreCounted(t *testing.T) {
+	r := &running{store: signals.NewStore(signals.Config{})}
+	j := startJournal(r, r.store.Sink("engine"))
+	r.mu.Lock()
+	for range 2 * journalLines {
+		j.print("line")
+	}
+	r.mu.Unlock()
+	j.close()
+	lost := int(r.value("warpsight_records_lost", "agent_log_line"))
+	if lost == 0 {
+		t.Error("no line was lost")
+	}
+	r.awaitLogged(t, "line\n", 2*journalLines-lost)
+}
+
+func TestAnAgentSaysWhatItWaitsFor(t *testing.T) {
+	e := startEngine(t, vllm(0), nil)
+	e.pages.Store("/health", "")
+	r := start(t, routed(e, startRouter(t, "")))
+	r.awaitLogged(t, "waiting for the engine: GET "+e.URL+"/health: status 500", 1)
+	e.pages.Delete("/health")
+	r.awaitLogged(t, "status 404 Not Found; check --engine", 1)
+	r.awaitAtLeast(t, r.value("engine_startup_nanoseconds")+3e8, "engine_startup_nanoseconds")
+	r.awaitLogged(t, "\n", 2)
 }
 
 func TestAReplicaIsAnnouncedOnceReadyAndFollowedThroughARestart(t *testing.T) {
@@ -65,7 +107,7 @@ func TestAReplicaIsAnnouncedOnceReadyAndFollowedThroughARestart(t *testing.T) {
 	e.pages.Store("/health", "")
 	r := start(t, routed(e, router))
 	r.awaitAtLeast(t, 3e8, "engine_startup_nanoseconds")
-	if push, _ := router.state(); push != nil || r.logged("\n") > 0 {
+	if push, _ := router.state(); push != nil || r.logged("failing") > 0 {
 		t.Fatalf("a starting engine was announced as %+v, or complained of: %s", push, &r.log)
 	}
 	e.pages.Store("/health", "ok")
@@ -148,9 +190,8 @@ func TestARefusedKeyIsReadAgain(t *testing.T) {
 	}
 	r.awaitAtLeast(t, 1, "warpsight_agent_registered")
 	r.awaitState(t, signals.OK, "")
-	if r.logged("hush") > 0 || r.logged("\n") != 2 {
-		t.Errorf("want two lines and no key: %s", &r.log)
-	}
+	r.awaitLogged(t, "\n", 2)
+	r.awaitLogged(t, "hush", 0)
 }
 
 func TestGPUWorkInTheStoreIsProgress(t *testing.T) {
@@ -163,6 +204,14 @@ func TestGPUWorkInTheStoreIsProgress(t *testing.T) {
 		gpu.SetGauge("gpu_throttled", nil, 1)
 		return p.Progress.Observable && p.Progress.Quiet < quiet && p.Gates.GPUThrottled != nil
 	})
+}
+
+func TestAListOfOtherGPUsIsToldOf(t *testing.T) {
+	config := routed(startEngine(t, vllm(0), nil), startRouter(t, ""))
+	config.GPUDevices = []string{"GPU-1"}
+	r := start(t, config)
+	r.store.Sink("engine").SetResource("device", signals.Tags{"device.uuid": "GPU-0"}, nil)
+	r.awaitState(t, signals.Degraded, "--gpu-devices-file")
 }
 
 func call(t *testing.T, method, url, key, body string) *http.Response {

@@ -40,6 +40,11 @@ type Config struct {
 	SignalInterval         time.Duration
 	StallAfter             time.Duration
 
+	HardwareInterval time.Duration
+	// GPUDevices are the UUIDs of the replica's GPUs, which GPUDevicesFile replaces.
+	GPUDevices     []string
+	GPUDevicesFile string
+
 	// AdvertiseURL is where routers call the engine, or the relay.
 	AdvertiseURL string
 	RelayListen  string
@@ -71,6 +76,7 @@ func (c Config) withDefaults() Config {
 	}
 	c.SampleInterval = cmp.Or(c.SampleInterval, time.Second)
 	c.SignalInterval = cmp.Or(c.SignalInterval, 500*time.Millisecond)
+	c.HardwareInterval = cmp.Or(c.HardwareInterval, 2*time.Second)
 	c.StallAfter = max(cmp.Or(c.StallAfter, 30*time.Second), 0)
 	c.RelayDrain = cmp.Or(c.RelayDrain, 2*time.Second)
 	return c

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -123,7 +122,7 @@ func start(t *testing.T, config Config) *running {
 	}
 	r := &running{store: signals.NewStore(signals.Config{}), leaving: make(chan struct{})}
 	c := NewCollector(carried, r.store, r.leaving).(*collector)
-	c.log, c.probeEvery = log.New(r, "", 0), 100*time.Millisecond
+	c.stderr, c.probeEvery = r, 100*time.Millisecond
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() { done <- c.Run(ctx, r.store.Sink(c.Name())) }()
@@ -147,6 +146,16 @@ func (r *running) logged(text string) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return strings.Count(r.log.String(), text)
+}
+
+func (r *running) awaitLogged(t *testing.T, text string, times int) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		if got := r.logged(text); got != times {
+			return fmt.Errorf("%q is logged %d times, want %d", text, got, times)
+		}
+		return nil
+	})
 }
 
 func (r *running) awaitState(t *testing.T, state signals.State, reason string) {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -24,6 +25,7 @@ type prober struct {
 
 	availability availability
 	misses       int
+	refused      bool
 	// Neither holds again until it has been asked, after a miss, which may have been a restart.
 	named, described bool
 	description      engine.Description
@@ -52,12 +54,28 @@ func (p *prober) note(ctx context.Context, probe error) {
 		return
 	}
 	p.misses, p.named, p.described = p.misses+1, false, false
+	if !p.availability.started && len(p.config.Routers) > 0 {
+		p.explainWait(probe)
+	}
 	switch {
 	case !p.availability.started && !p.client.HasMetrics():
 		p.status.await("the engine has not answered yet: " + probe.Error())
 	case p.availability.started && p.misses >= missesUntilUnhealthy:
 		p.replica.with(func() { p.replica.healthySince = time.Time{} })
 		p.status.fail("health", "the engine is unhealthy: "+probe.Error())
+	}
+}
+
+// explainWait tells why nothing is registered: at once, and again if the engine refuses the probe,
+// which waiting will not mend.
+func (p *prober) explainWait(probe error) {
+	status, _ := errors.AsType[engine.StatusError](probe)
+	switch {
+	case status/100 == 4 && !p.refused:
+		p.refused = true
+		p.journal.print(fmt.Sprintf("waiting for the engine: %v; check --engine, --backend-url and the engine's key, or give --health-url", probe))
+	case p.misses == 1:
+		p.journal.print(fmt.Sprintf("waiting for the engine: %v", probe))
 	}
 }
 

@@ -49,7 +49,8 @@ func TestEveryFormUnderEveryWrapper(t *testing.T) {
 	for _, wrapper := range []string{
 		"", "uv run ", "uv run --no-sync --with vllm --python 3.12 --env-file .env ", "uvx --from sglang ", "poetry run ",
 		"conda run --no-capture-output -n llama-server ", "env -u X A=B ", "numactl --cpunodebind=0 -m 0 ",
-		"mpirun -n 2 --mca pml ob1 --allow-run-as-root -x A=B ", "env A=B taskset -c 0-3 uv run -- ", "docker run --rm -it --gpus all --network host image ",
+		"mpirun -n 2 --mca pml ob1 --allow-run-as-root -x A=B ", "env A=B taskset -c 0-3 uv run -- ", "taskset 0xf nice -n5 stdbuf -oL ",
+		"docker run --rm -it --gpus all --network host image ",
 	} {
 		for _, f := range forms {
 			got := recognize(t, wrapper+f.command, Config{})
@@ -65,10 +66,11 @@ func TestEveryFormUnderEveryWrapper(t *testing.T) {
 
 func TestOtherCommandsAreLeftAlone(t *testing.T) {
 	for _, command := range []string{
-		"python train.py --port 8000", "python bench.py llama-server", "python -c llama-server", "vllm bench serve", "vllm", "uv", "uv run",
+		"python bench.py llama-server", "python -c llama-server", "vllm bench serve", "vllm", "uv", "uv run",
 		"echo vllm serve", "uv pip install llama-server", "uv run --no-sync bench.py llama-server", "uv run --with", "env which llama-server",
 		"conda run -n llama-server python x.py", "docker run", "docker run --name llama-server ubuntu", "docker pull vllm/vllm-openai",
-		"docker run --entrypoint bash vllm/vllm-openai",
+		"docker run --entrypoint bash vllm/vllm-openai", "uv run --no-sync pytest tests/llama-server", "numactl --localalloc gdb llama-server",
+		"stdbuf -oL tail /var/log/llama-server", "nice -n5 strip llama-server", "mpirun --allow-run-as-root ./bench llama-server", "taskset 3 ls llama-server",
 	} {
 		if diff := cmp.Diff(Launch{Command: strings.Fields(command)}, recognize(t, command, Config{})); diff != "" {
 			t.Errorf("%s: %s", command, diff)
@@ -89,6 +91,10 @@ func TestWhatACommandTells(t *testing.T) {
 		want, notice string // want has parts of the resulting JSON, with spaces between
 	}{
 		{command: "vllm serve --disable-log-stats m", want: `["vllm","serve","m"]`, notice: "removed --disable-log-stats"},
+		{command: "mpirun -n 1 llama-server : -n 1 other --port 9", want: `"llama-server","--metrics",":" "9"] :8080"`, notice: "added"},
+		{command: "python train.py --port 9", want: `"Engine":"" "BackendURL":"" "MetricsPort":0`, notice: "--metrics-port 9"},
+		{command: "python train.py --port 9", given: Config{Engine: Off}},
+		{command: "vllm serve m --uds s --api-key k", given: Config{MetricsURL: "http://exporter"}, want: `"EngineKey":""`},
 		{command: "uvx vllm@0.11 serve m --max_num_seqs 16 -dp 4", want: `"Capacity":64`},
 		{command: "vllm serve m --max-num-seqs 16", given: Config{Capacity: 3}, want: `"Capacity":3`},
 		{command: "vllm serve m", environ: []string{"VLLM_API_KEY=k"}, want: `"EngineKey":"k"`},
@@ -140,6 +146,15 @@ func TestKeyFilesAsEditorsSaveThem(t *testing.T) {
 	}
 }
 
+func TestGPUListsAsEditorsSaveThem(t *testing.T) {
+	const id = "0a1b2c3d-0000-1111-2222-33334444555"
+	for _, text := range []string{"GPU-" + id + "0,MIG-" + id + "1", "\uFEFF# mine\r\n'GPU-" + id + "0' # first\r\n\r\ngpu-" + id + "1\r\n"} {
+		if got := recognize(t, "", Config{GPUDevicesFile: write(t, text)}).Config.GPUDevices; !slices.Equal(got, []string{"GPU-" + id + "0", "GPU-" + id + "1"}) {
+			t.Errorf("%q reads as %q", text, got)
+		}
+	}
+}
+
 func TestWrongFlagsAreNamed(t *testing.T) {
 	routers := []string{"http://r"}
 	for want, config := range map[string]Config{
@@ -159,6 +174,8 @@ func TestWrongFlagsAreNamed(t *testing.T) {
 		"printable ASCII":                      {AgentKeyFile: write(t, "hushé")},
 		"holds no PEM certificate":             {RouterCAFile: write(t, "text")},
 		"--engine-sample-interval 1ms: must":   {SampleInterval: time.Millisecond},
+		`:2: "0" is not a GPU's UUID`:          {GPUDevicesFile: write(t, "\n0,1")},
+		"must list 1 to 128 GPUs":              {GPUDevicesFile: write(t, "# none")},
 		"--peer-id must be":                    {PeerID: "a b"},
 		"--gpu-model is longer than 256 bytes": {GPUModel: strings.Repeat("x", 257)},
 	} {

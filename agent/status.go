@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"log"
 	"maps"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 // each begins and one line when it ends.
 type status struct {
 	sink    *signals.Sink
-	log     *log.Logger
+	journal *journal
 	leaving func() bool
 
 	mu       sync.Mutex
@@ -22,8 +21,8 @@ type status struct {
 	troubles map[string]string // by part
 }
 
-func newStatus(sink *signals.Sink, log *log.Logger, leaving func() bool) *status {
-	s := &status{sink: sink, log: log, leaving: leaving, troubles: map[string]string{}}
+func newStatus(sink *signals.Sink, journal *journal, leaving func() bool) *status {
+	s := &status{sink: sink, journal: journal, leaving: leaving, troubles: map[string]string{}}
 	s.await("the engine has not answered yet")
 	return s
 }
@@ -44,7 +43,7 @@ func (s *status) fail(part, message string) {
 		if s.leaving() {
 			return
 		}
-		s.log.Print(message)
+		s.journal.print(message)
 		s.sink.Error(signals.ErrorEntry{Level: "warning", Message: "warpsight: " + message, Tags: signals.Tags{"scope.name": "watcher"}})
 	}
 	s.troubles[part] = message
@@ -58,7 +57,7 @@ func (s *status) mend(part, message string) bool {
 	_, known := s.troubles[part]
 	if known {
 		delete(s.troubles, part)
-		s.log.Print(message)
+		s.journal.print(message)
 		s.publish()
 	}
 	return known

@@ -87,6 +87,14 @@ func uplinkSettings(c *agent.Config) settings {
 			usage: "push to the routers every `DURATION`", parse: timeSpan(&c.SignalInterval, 100*time.Millisecond, 10*time.Second),
 		},
 		{
+			flag: "hardware-sample-interval", variable: "HARDWARE_SAMPLE_INTERVAL", initial: "2s",
+			usage: "renew the hardware figures in the pushes every `DURATION`", parse: timeSpan(&c.HardwareInterval, 100*time.Millisecond, time.Minute),
+		},
+		{
+			flag: "gpu-devices-file", variable: "GPU_DEVICES_FILE", initial: "all that are visible",
+			usage: "report only the GPUs whose UUIDs are in `FILE`", parse: text(&c.GPUDevicesFile),
+		},
+		{
 			flag: "stall-after", variable: "STALL_AFTER", initial: "30s",
 			usage: "work without progress for `DURATION` is a hang; or off", parse: stallAfter(&c.StallAfter),
 		},

@@ -19,13 +19,13 @@ func TestAgentSettingsAddUpRepeatedRouters(t *testing.T) {
 	app := cli.App{Flags: repeatable(all.flags()), Action: all.read}
 	if err := app.Run([]string{
 		"warpsight", "--router", "http://a,http://b", "--router=http://c", "--engine", "SGLang",
-		"--stall-after", "off", "--engine-sample-interval", "2s", "--hide-llm",
+		"--stall-after", "off", "--engine-sample-interval", "2s", "--hide-llm", "--hardware-sample-interval", "5s", "--gpu-devices-file", "gpus",
 	}); err != nil {
 		t.Fatal(err)
 	}
 	want := agent.Config{
 		Routers: []string{"http://a", "http://b", "http://c"}, Engine: "sglang", AgentKey: "key", Tags: []string{"a", "b"},
-		StallAfter: agent.Never, SampleInterval: 2 * time.Second, HideLLM: true,
+		StallAfter: agent.Never, SampleInterval: 2 * time.Second, HideLLM: true, HardwareInterval: 5 * time.Second, GPUDevicesFile: "gpus",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -20,7 +20,7 @@ type bench struct {
 func newBench() *bench {
 	b := &bench{now: time.Unix(1000, 0)}
 	store := signals.NewStore(signals.Config{Now: func() time.Time { return b.now }})
-	b.Sink, b.Reader = store.Sink("test"), NewReader(store)
+	b.Sink, b.Reader = store.Sink("test"), NewReader(store, Options{})
 	return b
 }
 
@@ -89,4 +89,48 @@ func TestBusyRatio(t *testing.T) {
 	expect("one process is blind", run(5, 1, 0), nil, false, true)
 	expect("it sees again", run(3, 100*time.Millisecond, 1), new(0.2), true, true)
 	expect("the collector has stopped", b.after(cuptiStaleAfter), nil, false, false)
+}
+
+func TestALostGPUTripsItsGatesEvenIfNVMLThenHangs(t *testing.T) {
+	b := newBench()
+	b.SetGauge(gpuLost, signals.Tags{deviceUUID: "GPU-0"}, 1)
+	for _, name := range []string{gpuLost, gpuThrottled, gpuXIDErrors} {
+		b.SetGauge(name, signals.Tags{deviceUUID: "GPU-1"}, 0)
+	}
+	for _, wait := range []time.Duration{0, time.Minute} {
+		if diff := cmp.Diff(wire.Gates{GPUThrottled: new(1.0), GPURecentXIDErrors: new(1.0)}, b.after(wait).Gates); diff != "" {
+			t.Error(diff)
+		}
+	}
+	b.SetGauge(gpuLost, signals.Tags{deviceUUID: "GPU-0"}, 0)
+	if got := b.after(0).Gates; got != (wire.Gates{}) {
+		t.Errorf("the GPU is back, and the gates are %+v", got)
+	}
+}
+
+func TestOnlyListedGPUsCountAndHardwareKeepsItsInterval(t *testing.T) {
+	b := newBench()
+	b.options = Options{Devices: []string{"gpu-1"}, HardwareInterval: 5 * time.Second}
+	set := func(index string, value float64) {
+		tags := signals.Tags{deviceUUID: "GPU-" + index}
+		b.SetResource("device", tags, signals.Tags{"device.index": index, "device.name": "Model " + index})
+		b.SetGauge(gpuUtilization, tags, value)
+		b.SetGauge(gpuXIDErrors, tags, value)
+	}
+	expect := func(got State, age time.Duration, utilization, xids float64) {
+		t.Helper()
+		want := State{
+			GPUModel: "Model 1", Gates: wire.Gates{GPURecentXIDErrors: &xids},
+			Hardware: &wire.Hardware{Age: age, GPUs: []wire.GPU{{Index: 1, ID: "GPU-1", UtilPercent: &utilization}}},
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Error(diff)
+		}
+	}
+	set("0", 50)
+	set("1", 1)
+	expect(b.after(0), 0, 1, 1)
+	set("1", 2)
+	expect(b.after(time.Second), time.Second, 1, 2)
+	expect(b.after(4*time.Second), 5*time.Second, 2, 2)
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/warpsight/warpsight/internal/wire"
@@ -22,6 +23,7 @@ const (
 	gpuPower        = "gpu_power_usage_watts"
 	gpuThrottled    = "gpu_throttled"
 	gpuXIDErrors    = "gpu_recent_xid_errors"
+	gpuLost         = "gpu_lost"
 	cpuThrottled    = "process_cpu_throttled_ratio"
 	cpuUsage        = "host_cpu_usage_percent"
 	memoryUsed      = "host_memory_usage_bytes"
@@ -44,45 +46,92 @@ type State struct {
 	Gates    wire.Gates
 	// GPUModel is the name of the first GPU.
 	GPUModel string
+	// NoneListed says that there are GPUs, and Options.Devices has none of them.
+	NoneListed bool
 	// SeesGPU says that any finished GPU work would show, and GPUMoved that some did since the last State.
 	SeesGPU, GPUMoved bool
 }
 
+// Options narrow what a Reader reports. Both may be zero.
+type Options struct {
+	// Devices are the UUIDs of the GPUs that count; without any, all do.
+	Devices []string
+	// HardwareInterval is the least time between two readings of State.Hardware.
+	HardwareInterval time.Duration
+}
+
 // A Reader is not safe for concurrent use.
 type Reader struct {
-	store *signals.Store
-	names []string
-	busy  busyTime
+	store   *signals.Store
+	options Options
+	busy    busyTime
+
+	hardware   *wire.Hardware
+	gpuModel   string
+	noneListed bool
+	hardwareAt time.Time
 }
 
 // NewReader reads from store.
-func NewReader(store *signals.Store) *Reader {
-	return &Reader{store: store, names: slices.Concat(hardwareNames, []string{gpuThrottled, gpuXIDErrors, cpuThrottled, deviceBusy, collecting})}
+func NewReader(store *signals.Store, options Options) *Reader {
+	return &Reader{store: store, options: options}
 }
 
 // Read returns the present state.
 func (r *Reader) Read(now time.Time) State {
-	all := fresh(r.store.Read(r.names...), now, staleAfter)
-	devices := r.store.Resources("device")
-	s := State{
-		Hardware: all.hardware(devices, now),
-		Gates: wire.Gates{
-			GPUThrottled:       all.largest(gpuThrottled, 1),
-			GPURecentXIDErrors: all.sum(gpuXIDErrors),
-			CPUThrottledRatio:  all.largest(cpuThrottled, 1),
-		},
+	if r.hardware == nil || now.Sub(r.hardwareAt) >= r.options.HardwareInterval {
+		r.readHardware(now)
 	}
-	if len(devices) > 0 && wire.IsText(devices[0].Attributes["device.name"]) {
-		s.GPUModel = devices[0].Attributes["device.name"]
+	all := r.read(gpuThrottled, gpuXIDErrors, gpuLost, cpuThrottled, deviceBusy, collecting)
+	s := State{GPUModel: r.gpuModel, NoneListed: r.noneListed, Gates: all.gates(now)}
+	if r.hardware != nil {
+		s.Hardware = new(*r.hardware)
+		s.Hardware.Age += now.Sub(r.hardwareAt)
 	}
-	s.Gates.GPUBusyRatio, s.SeesGPU, s.GPUMoved = r.busy.read(fresh(all, now, cuptiStaleAfter))
+	s.Gates.GPUBusyRatio, s.SeesGPU, s.GPUMoved = r.busy.read(all.fresh(now, cuptiStaleAfter))
 	return s
+}
+
+func (r *Reader) readHardware(now time.Time) {
+	visible := r.store.Resources("device")
+	devices := slices.DeleteFunc(visible, func(d signals.Resource) bool { return !r.counts(d.Tags) })
+	r.noneListed = len(visible) > 0 && len(devices) == 0
+	r.hardware, r.hardwareAt = r.read(hardwareNames...).fresh(now, staleAfter).hardware(devices, now), now
+	if len(devices) > 0 && wire.IsText(devices[0].Attributes["device.name"]) {
+		r.gpuModel = devices[0].Attributes["device.name"]
+	}
+}
+
+// read keeps all GPU work, which is the workload's own wherever it runs.
+func (r *Reader) read(names ...string) metrics {
+	return metrics(r.store.Read(names...)).where(func(m signals.Metric) bool { return m.Name == deviceBusy || r.counts(m.Tags) })
+}
+
+func (r *Reader) counts(tags signals.Tags) bool {
+	uuid := tags[deviceUUID]
+	return uuid == "" || len(r.options.Devices) == 0 ||
+		slices.ContainsFunc(r.options.Devices, func(listed string) bool { return strings.EqualFold(listed, uuid) })
 }
 
 type metrics []signals.Metric
 
-func fresh(all []signals.Metric, now time.Time, limit time.Duration) metrics {
-	return metrics(all).where(func(m signals.Metric) bool {
+// gates counts a lost GPU as stopped and faulty. It gives no readings, and a missing value would pass
+// its gate. The loss counts even when stale, since NVML may hang on such a GPU.
+func (all metrics) gates(now time.Time) wire.Gates {
+	current := all.fresh(now, staleAfter)
+	g := wire.Gates{
+		GPUThrottled:       current.largest(gpuThrottled, 1),
+		GPURecentXIDErrors: current.sum(gpuXIDErrors),
+		CPUThrottledRatio:  current.largest(cpuThrottled, 1),
+	}
+	if lost := all.sum(gpuLost); lost != nil && *lost > 0 {
+		g.GPUThrottled, g.GPURecentXIDErrors = new(1.0), new(max(*lost, *cmp.Or(g.GPURecentXIDErrors, lost)))
+	}
+	return g
+}
+
+func (all metrics) fresh(now time.Time, limit time.Duration) metrics {
+	return all.where(func(m signals.Metric) bool {
 		return now.Sub(time.Unix(0, m.UpdatedNS)) < limit && number(m).Valid()
 	})
 }
@@ -122,9 +171,7 @@ func (all metrics) sum(name string) *float64 {
 func (all metrics) hardware(devices []signals.Resource, now time.Time) *wire.Hardware {
 	var newest int64
 	for _, m := range all {
-		if slices.Contains(hardwareNames, m.Name) {
-			newest = max(newest, m.UpdatedNS)
-		}
+		newest = max(newest, m.UpdatedNS)
 	}
 	if newest == 0 {
 		return nil
