@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/signals"
 )
 
@@ -26,12 +27,13 @@ func TestReadings(t *testing.T) {
 // Built on NVIDIA's header, the simulator must compile, and give what it gives on its own.
 func TestSimulatorAgreesWithNVIDIAsHeader(t *testing.T) {
 	t.Parallel()
-	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/NVIDIA/go-nvml").Output()
-	if err != nil {
-		t.Fatal(err)
+	output, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/NVIDIA/go-nvml").Output()
+	module := strings.TrimSpace(string(output))
+	if module == "" {
+		testenv.Missing(t, "go-nvml in the module cache, for its nvml.h (%v)", err)
 	}
 	c := simulated(t, "0,5")
-	rebuild(t, c, "-DSIM_NVIDIA_HEADER", "-Wmissing-prototypes", "-isystem", strings.TrimSpace(string(module))+"/pkg/nvml")
+	rebuild(t, c, "-DSIM_NVIDIA_HEADER", "-Wmissing-prototypes", "-isystem", module+"/pkg/nvml")
 	checkReadings(t, c)
 }
 
