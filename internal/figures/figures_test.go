@@ -122,6 +122,14 @@ func TestBusyLeavesOutStartUp(t *testing.T) {
 	want(t, "two on a device", Whole(r.store.Snapshot()).MeanBusy(), 5)
 }
 
+func TestAnAttachedProcessCountsFromItsOwnStart(t *testing.T) {
+	r, tags := newRun(), signals.Tags{"process.pid": "1"}
+	r.SetResourceSince("process", tags, nil, r.now.Add(-90*time.Second))
+	r.wait(10)
+	r.AddProfile("process_threads_cpu_nanoseconds", tags, []signals.Frame{{Name: "main", Value: 50e9}})
+	want(t, "rate", Whole(r.store.Snapshot()).Select("process_threads_cpu_nanoseconds", nil)[0].Frames[0].Rate(), 0.5e9)
+}
+
 func TestEngineCountsEachSchedulerOnce(t *testing.T) {
 	r := newRun()
 	r.SetGauge("num_requests_running", signals.Tags{"process.pid": "1"}, 1)

@@ -52,15 +52,30 @@ func Whole(doc *signals.Document) *Span {
 	if doc.StartNS > 0 && doc.PayloadNS > doc.StartNS {
 		s.Seconds = float64(doc.PayloadNS-doc.StartNS) / 1e9
 	}
-	working := workingSeconds(doc, s.Seconds)
+	working, headStart := workingSeconds(doc, s.Seconds), headStarts(doc)
 	for _, m := range doc.Metrics {
 		seconds := s.Seconds
-		if strings.HasPrefix(m.Name, "cuda_") {
+		switch {
+		case strings.HasPrefix(m.Name, "cuda_"):
 			seconds = working
+		case strings.HasPrefix(m.Name, "process_threads_"):
+			seconds += headStart[m.Tags["process.pid"]]
 		}
 		s.add(sinceStart(m, seconds))
 	}
 	return s
+}
+
+// headStarts returns by pid how long a process ran before the run began, as under attach. The
+// kernel's totals include that time. Starts are in whole seconds, so a short one is not known.
+func headStarts(doc *signals.Document) map[string]float64 {
+	starts := map[string]float64{}
+	for _, p := range Resources(doc, "process") {
+		if seconds := float64(doc.StartNS)/1e9 - float64(p.FirstSeenTS); seconds > 2 {
+			starts[p.Tags["process.pid"]] = seconds
+		}
+	}
+	return starts
 }
 
 func sinceStart(m signals.Metric, seconds float64) Series {
