@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 
 // BenchmarkHang hangs one of three simulated replicas under steady load, and reports the latest
 // that a request reached it: of-limit is that time over --stall-after plus 2 s, and should not pass 1.
-// With detection off, requests keep coming for as long as the hang lasts.
+// With detection off, requests keep coming for as long as the hang lasts. Use -benchtime 9x.
 func BenchmarkHang(b *testing.B) {
 	const limit = stallAfter + 2*time.Second
 	for _, setting := range []string{stallAfter.String(), "off"} {
@@ -23,8 +24,12 @@ func BenchmarkHang(b *testing.B) {
 			defer f.Load(30, func(fleet.Result) {})()
 
 			var latest time.Duration
-			for b.Loop() {
-				latest = max(latest, lastRequestInHang(b, f, 2*limit))
+			for i := 0; b.Loop(); i++ {
+				// Evidence moves on timers of up to a second, so each hang meets another phase of them.
+				time.Sleep(rand.N(time.Second))
+				last := lastRequestInHang(b, f, i%len(f.Replicas), limit+3*time.Second)
+				b.Logf("hang %d: %.2fs", i+1, last.Seconds())
+				latest = max(latest, last)
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(latest.Seconds(), "s-to-last-request")
@@ -33,21 +38,21 @@ func BenchmarkHang(b *testing.B) {
 	}
 }
 
-func lastRequestInHang(b *testing.B, f *fleet.Fleet, length time.Duration) time.Duration {
+func lastRequestInHang(b *testing.B, f *fleet.Fleet, victim int, length time.Duration) time.Duration {
 	before, err := f.Table(b.Context())
 	must(b, err)
 	testenv.Eventually(b, func() error {
 		rows, err := f.Table(b.Context())
 		must(b, err)
-		served := since(before[0], rows[0]).done
+		served := since(before[victim], rows[victim]).done
 		if served < 20 || slices.ContainsFunc(rows, func(r fleet.Row) bool { return r.Status.Stalled || r.Status.InFlight == 0 }) {
 			return errors.New("the load is not spread over all replicas")
 		}
 		return nil
 	})
-	must(b, f.Replicas[0].Hang(b.Context()))
+	must(b, f.Replicas[victim].Hang(b.Context()))
 	time.Sleep(length)
-	last, err := f.Replicas[0].Resume(b.Context())
+	last, err := f.Replicas[victim].Resume(b.Context())
 	must(b, err)
 	return last
 }
