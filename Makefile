@@ -1,8 +1,6 @@
 # `make help` lists the targets; docs/development.md explains them.
 
 export WARPSIGHT_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/warpsight-tools
-# NVML's symbols are bound at their first call, or the binary would not start without a driver.
-export CGO_LDFLAGS ?= -O2 -g -Wl,-z,lazy
 
 MODULE  := github.com/warpsight/warpsight
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
