@@ -62,7 +62,7 @@ func (t *Table) Choose(k *Key, options []Option) Decision {
 	case d.preferred == none, !d.resumes && !field.accepts(options[d.preferred]):
 		d.Index = field.first(k.identity(d.shared))
 	case !d.resumes:
-	case field.busy(options[d.preferred], whenResuming):
+	case field.busy(options[d.preferred], whenResuming), options[d.preferred].full() && field.crowded(options[d.preferred], 0):
 		d.Index = field.lightest()
 	case options[d.preferred].full():
 		d.Index, d.Await, d.Patience = field.lightest(), d.preferred, min(time.Duration(d.bytes)*patiencePerByte, maxPatience)
@@ -147,10 +147,16 @@ func (f *field) busy(o Option, t tolerance) bool {
 	return len(f.options) > 1 && active >= t.factor*capacity*(f.active-active)/(f.capacity-capacity)+t.slack
 }
 
+// crowded reports whether an option would be over its share with so many more placements. It gets
+// there by taking them while the others are full.
+func (f *field) crowded(o Option, more float64) bool {
+	share := (f.placed + more) * float64(o.Capacity) / f.capacity
+	return o.Site.placed.at(f.epoch)+more > max(firstFew, overShare*share)
+}
+
 // accepts reports whether an option can take a placement.
 func (f *field) accepts(o Option) bool {
-	share := (f.placed + 1) * float64(o.Capacity) / f.capacity
-	return !o.full() && !f.busy(o, whenPlacing) && o.Site.placed.at(f.epoch)+1 <= max(firstFew, overShare*share)
+	return !o.full() && !f.busy(o, whenPlacing) && !f.crowded(o, 1)
 }
 
 // first returns the first option that accepts, in rendezvous order weighted by capacity.

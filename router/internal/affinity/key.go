@@ -23,6 +23,7 @@ type Key struct {
 	session uint64 // 0 without one
 	marks   []mark // by offset; the last covers all the text
 	turns   int    // messages, other than the system prompt
+	grows   bool   // it is a plain prompt, whose end moves from turn to turn
 	cut     bool   // there was more than is read
 }
 
@@ -66,6 +67,7 @@ func NewKey(r *meter.Request, body []byte, tenant, session string) *Key {
 	t.decoder.Reset(&t.source)
 
 	k := &Key{turns: len(t.ends), cut: len(r.Messages) > maxMessages || len(t.text) >= maxText}
+	k.grows = len(r.Messages) == 1 && body[r.Messages[0].Start] == '"'
 	if session != "" {
 		k.session = xxhash.Sum64String(tenant + "\x00" + session)
 	}
@@ -126,13 +128,14 @@ func (k *Key) length() int32 {
 }
 
 // identity is the hash that orders replicas for a request whose first shared marks tell it from no
-// other. It is the same in every turn.
+// other. It comes from a mark that later turns have too, if there is one.
 func (k *Key) identity(shared int) uint64 {
 	if k.session != 0 {
 		return k.session
 	}
 	for _, m := range k.marks[shared:] {
-		if m.place == systemEnd && m.offset >= minGain || m.place == messageEnd {
+		lasts := m.place == systemEnd || k.grows && bits.OnesCount32(uint32(m.offset)) == 1
+		if m.place == messageEnd || lasts && m.offset >= minGain {
 			return m.hash
 		}
 	}

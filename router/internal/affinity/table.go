@@ -48,7 +48,7 @@ func (c count) at(epoch uint32) float64 {
 	return float64(c.n) / float64(uint64(1)<<min(epoch-c.epoch, 63))
 }
 
-func (c *count) add(epoch uint32) { *c = count{float32(c.at(epoch) + 1), epoch} }
+func (c *count) add(n float64, epoch uint32) { *c = count{float32(max(0, c.at(epoch)+n)), epoch} }
 
 // A Site is what a table knows of one replica. It is kept with the replica, and ends with it.
 type Site struct {
@@ -81,6 +81,9 @@ func (t *Table) Commit(k *Key, options []Option, d Decision) {
 		t.tally.Misses++
 	default:
 		t.tally.Overflows++
+		if d.resumes {
+			options[d.preferred].Site.placed.add(-1, t.epoch)
+		}
 	}
 	if len(t.young) >= min(len(options)*hashesPerReplica, maxHashes) || t.young == nil {
 		t.tally.Forgotten += uint64(len(t.old))
@@ -91,7 +94,7 @@ func (t *Table) Commit(k *Key, options []Option, d Decision) {
 		e := t.take(m.hash)
 		e.cache, e.length, e.forked = site.cache, k.length(), e.forked || i == d.fork
 		if placement {
-			e.placed.add(t.epoch)
+			e.placed.add(1, t.epoch)
 		}
 		t.young[m.hash] = e
 	}
@@ -100,8 +103,8 @@ func (t *Table) Commit(k *Key, options []Option, d Decision) {
 		t.young[k.session] = entry{cache: site.cache}
 	}
 	if placement {
-		site.placed.add(t.epoch)
-		t.placed.add(t.epoch)
+		site.placed.add(1, t.epoch)
+		t.placed.add(1, t.epoch)
 		if t.sinceEpoch++; t.sinceEpoch >= halfLife*len(options) {
 			t.epoch, t.sinceEpoch = t.epoch+1, 0
 		}

@@ -32,8 +32,8 @@ type Search struct {
 	failed   []*replica // in that step
 	failures int        // in all steps
 
-	awaited    *replica  // the full replica for which it last let a slot go by
-	awaitUntil time.Time // set once, so that the waits of a request do not add up
+	awaited      *replica  // the full replica for which it last let a slot go by
+	awaitedSince time.Time // set once, so that the waits of a request do not add up
 }
 
 // A Pass says why a step did not consider a replica.

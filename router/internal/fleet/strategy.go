@@ -2,10 +2,14 @@ package fleet
 
 import (
 	"slices"
+	"time"
 
 	"github.com/warpsight/warpsight/router/internal/affinity"
 	"github.com/warpsight/warpsight/router/internal/policy"
 )
+
+// maxRebuild bounds what a replica's own figures add to a request's patience.
+const maxRebuild = 10 * time.Second
 
 // NeedsKey reports whether any step of p would use a [Search.Key].
 func NeedsKey(p *policy.Policy) bool {
@@ -42,10 +46,11 @@ func (sel *selection) byAffinity(candidates []*replica, mayWait bool) *replica {
 	}
 	d := m.prefixes.Choose(sel.Key, options)
 	if mayWait && d.Patience > 0 {
-		if sel.awaitUntil.IsZero() {
-			sel.awaitUntil = sel.now.Add(d.Patience)
+		if sel.awaitedSince.IsZero() {
+			sel.awaitedSince = sel.now
 		}
-		if r := candidates[d.Await]; sel.now.Before(sel.awaitUntil) && (sel.awaited == r || m.mayAwait(r)) {
+		patient := sel.now.Sub(sel.awaitedSince) < d.Patience+candidates[d.Index].rebuildTime()
+		if r := candidates[d.Await]; patient && (sel.awaited == r || m.mayAwait(r)) {
 			sel.awaited = r
 			return nil
 		}
@@ -53,6 +58,13 @@ func (sel *selection) byAffinity(candidates []*replica, mayWait bool) *replica {
 	sel.awaited = nil
 	m.prefixes.Commit(sel.Key, options, d)
 	return candidates[d.Index]
+}
+
+// rebuildTime is a guess at what a prompt that r has not cached would cost there. The P90 is
+// doubled because most of the requests in it found a cache.
+func (r *replica) rebuildTime() time.Duration {
+	seconds, _ := r.values.Get(policy.RecentP90TTFT)
+	return time.Duration(min(2*seconds, maxRebuild.Seconds()) * float64(time.Second))
 }
 
 // mayAwait lets one request wait for each slot of r. More would mean that it has too many
