@@ -30,9 +30,6 @@ type Engine struct {
 	Recent Latencies `json:"recent,omitzero"`
 }
 
-// Lifetime returns the latencies over the engine's life.
-func (e *Engine) Lifetime() Latencies { return LatenciesOf(e.TTFT, e.ITL) }
-
 // Latencies sum up time to first token and inter-token latency.
 type Latencies struct {
 	AvgTTFTSeconds *float64 `json:"avg_ttft_seconds,omitempty"`

@@ -16,7 +16,8 @@ const (
 
 // busyTime follows the time for which each process has kept each GPU busy.
 type busyTime struct {
-	points map[user][]point
+	points  map[user][]point
+	blindAt time.Time
 }
 
 type user struct{ pid, device string }
@@ -29,7 +30,7 @@ type point struct {
 
 // read returns the busy share of the busiest GPU. One blind process makes it unknown, and its
 // work invisible.
-func (b *busyTime) read(all metrics) (ratio *float64, sees, moved bool) {
+func (b *busyTime) read(all metrics, now time.Time) (ratio *float64, sees, moved bool) {
 	next := map[user][]point{}
 	blind := false
 	for _, m := range all {
@@ -38,18 +39,19 @@ func (b *busyTime) read(all metrics) (ratio *float64, sees, moved bool) {
 			blind = blind || number(m).Float64() == 0
 		case deviceBusy:
 			u := user{m.Tags["process.pid"], cmp.Or(m.Tags[deviceUUID], m.Tags["device.index"])}
-			points, now := b.points[u], point{m.UpdatedNS, number(m).Uint64()}
-			moved = moved || len(points) == 0 || now.total != points[len(points)-1].total
-			next[u] = extend(points, now)
+			points, latest := b.points[u], point{m.UpdatedNS, number(m).Uint64()}
+			moved = moved || len(points) == 0 || latest.total != points[len(points)-1].total
+			next[u] = extend(points, latest)
 		}
 	}
 	b.points = next
-	if blind || len(next) == 0 {
-		// A ratio must not span the time in which work went unseen.
-		for u, points := range next {
-			next[u] = points[len(points)-1:]
-		}
-		return nil, false, moved
+	if blind {
+		b.blindAt = now
+	}
+	// CUPTI holds back the records of a GPU that never rests, and for some seconds between two blind
+	// spells that looks like no work at all. So a ratio waits for a whole window of sight.
+	if now.Sub(b.blindAt) <= busyWindow || len(next) == 0 {
+		return nil, !blind && len(next) > 0, moved
 	}
 	return b.ratio(), true, moved
 }

@@ -87,7 +87,8 @@ func TestBusyRatio(t *testing.T) {
 	expect("overlapping", run(20, 900*time.Millisecond, 1), new(1.0), true, true)
 	expect("idle", run(11, 0, 1), new(0.0), true, false)
 	expect("one process is blind", run(5, 1, 0), nil, false, true)
-	expect("it sees again", run(3, 100*time.Millisecond, 1), new(0.2), true, true)
+	expect("records may still be held back", run(7, 0, 1), nil, true, false)
+	expect("it sees again", run(11, 100*time.Millisecond, 1), new(0.2), true, true)
 	expect("the collector has stopped", b.after(cuptiStaleAfter), nil, false, false)
 }
 

@@ -88,7 +88,7 @@ func (r *Reader) Read(now time.Time) State {
 		s.Hardware = new(*r.hardware)
 		s.Hardware.Age += now.Sub(r.hardwareAt)
 	}
-	s.Gates.GPUBusyRatio, s.SeesGPU, s.GPUMoved = r.busy.read(all.fresh(now, cuptiStaleAfter))
+	s.Gates.GPUBusyRatio, s.SeesGPU, s.GPUMoved = r.busy.read(all.fresh(now, cuptiStaleAfter), now)
 	return s
 }
 

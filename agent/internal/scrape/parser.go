@@ -19,10 +19,10 @@ import (
 
 // The limits of a page. MaxSeries leaves the other collectors room in the store.
 const (
-	MaxBytes   = 32 << 20
-	MaxSamples = 50_000
-	MaxSeries  = 3000
+	MaxBytes  = 32 << 20
+	MaxSeries = 3000
 
+	maxSamples    = 50_000
 	maxLabelBytes = 8 << 20 // names and labels of all samples together
 )
 
@@ -117,10 +117,10 @@ type usage struct{ families, samples, series, bytes int }
 
 func (u *usage) check(at []byte) error {
 	switch {
-	case u.samples > MaxSamples:
-		return flood(MaxSamples, "samples", string(at))
-	case u.families > MaxSamples:
-		return flood(MaxSamples, "families", string(at))
+	case u.samples > maxSamples:
+		return flood(maxSamples, "samples", string(at))
+	case u.families > maxSamples:
+		return flood(maxSamples, "families", string(at))
 	case u.series > MaxSeries:
 		return flood(MaxSeries, "series", string(at))
 	case u.bytes > maxLabelBytes:

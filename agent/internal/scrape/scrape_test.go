@@ -96,7 +96,7 @@ func TestRefusalsAreNamedAndLeaveTheParserWhole(t *testing.T) {
 		{mixed + "e:load{oops 1\n", "engine_scrape_malformed", "oops"},
 		{"<html>" + strings.Repeat("x", 1<<20), "engine_scrape_malformed", "not Prometheus text"},
 		{numbered(`per_request{id="%d"} 1`, 0, MaxSeries+1), "engine_scrape_cardinality", "per_request"},
-		{"# TYPE h histogram\n" + numbered(`h_bucket{le="%d"} 1`, 0, MaxSamples+1), "engine_scrape_cardinality", "samples"},
+		{"# TYPE h histogram\n" + numbered(`h_bucket{le="%d"} 1`, 0, maxSamples+1), "engine_scrape_cardinality", "samples"},
 		{`wide{a="` + strings.Repeat("x", maxLabelBytes) + `"} 1`, "engine_scrape_cardinality", "bytes"},
 	} {
 		_, err := p.Parse([]byte(c.text))
