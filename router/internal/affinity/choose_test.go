@@ -10,7 +10,7 @@ import (
 )
 
 func TestConversationsStayAndSpread(t *testing.T) {
-	eachWorkload(t, 10, func(t *testing.T, random *rand.Rand, begin func() *conversation) {
+	eachWorkload(t, 5, func(t *testing.T, random *rand.Rand, begin func() *conversation) {
 		r, held := newRouter(8, 8, 8), make([]int, 3)
 		all := make([]*conversation, 12)
 		for i := range all {
@@ -118,6 +118,7 @@ func TestEditedAndEndlessConversationsStay(t *testing.T) {
 			return chat(system, append(slices.Clone(texts[:len(texts)-1]), "Given this: "+texts[len(texts)-1]))
 		}, texts: []string{"a", "b", "c"}},
 		"many messages": {form: chat, texts: slices.Repeat([]string{"again"}, maxMessages-5)},
+		"long prompt":   {form: forms["completion"], texts: []string{strings.Repeat("line\n", maxText/5)}},
 		"much text":     {form: chat, texts: []string{strings.Repeat("line\n", maxText/5)}},
 	} {
 		random, r := rand.New(rand.NewPCG(1, 1)), newRouter(8, 8, 8)

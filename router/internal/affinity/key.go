@@ -3,6 +3,7 @@ package affinity
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"math/bits"
 	"slices"
 	"sync"
@@ -14,6 +15,9 @@ import (
 
 const (
 	blockBytes = 16
+	// Marks for each doubling of the distance from the end. A prompt that grows needs many, or a
+	// short first turn would fall between two.
+	sparse, dense = 3, 8
 	// maxMessages is below the count at which meter merges spans.
 	maxMessages = 1000
 )
@@ -51,7 +55,7 @@ func NewKey(r *meter.Request, body []byte, tenant, session string) *Key {
 	}
 	t := transcripts.Get().(*transcript)
 	defer transcripts.Put(t)
-	t.text, t.ends = t.text[:0], t.ends[:0]
+	t.text, t.ends, t.cut = t.text[:0], t.ends[:0], false
 	if r.Tools != (meter.Span{}) {
 		t.add(r.Tools.Of(body))
 	}
@@ -66,7 +70,7 @@ func NewKey(r *meter.Request, body []byte, tenant, session string) *Key {
 	t.source = bytes.Buffer{} // the pool must not keep the body
 	t.decoder.Reset(&t.source)
 
-	k := &Key{turns: len(t.ends), cut: len(r.Messages) > maxMessages || len(t.text) >= maxText}
+	k := &Key{turns: len(t.ends), cut: len(r.Messages) > maxMessages || t.cut}
 	k.grows = len(r.Messages) == 1 && body[r.Messages[0].Start] == '"'
 	if session != "" {
 		k.session = xxhash.Sum64String(tenant + "\x00" + session)
@@ -79,15 +83,19 @@ func NewKey(r *meter.Request, body []byte, tenant, session string) *Key {
 // mark hashes the text up to the ends of messages. A lone message may be a prompt that grows, or a
 // document with a question, so it has marks within as well.
 func (k *Key) mark(text []byte, system int, ends []int) {
-	marks := make([]mark, 0, 96)
+	marks := make([]mark, 0, 128)
 	if system > 0 {
 		marks = append(marks, mark{offset: int32(system), place: systemEnd})
 	}
-	for n := range rungs(len(ends)) {
+	for n := range rungs(len(ends), sparse) {
 		marks = append(marks, mark{offset: int32(ends[n-1]), place: messageEnd})
 	}
 	if len(ends) == 1 {
-		for n := range rungs((len(text) - 1) / blockBytes) {
+		density := sparse
+		if k.grows {
+			density = dense
+		}
+		for n := range rungs((len(text)-1)/blockBytes, density) {
 			if n*blockBytes != system {
 				marks = append(marks, mark{offset: int32(n * blockBytes), place: inText})
 			}
@@ -106,8 +114,8 @@ func (k *Key) mark(text []byte, system int, ends []int) {
 
 // rungs yields some of 1 to n: the powers of two, the last few, and ever fewer back from there.
 // Those of a larger n are among them as far as they go, so a request finds the marks of the one before.
-func rungs(n int) func(yield func(int) bool) {
-	spacing := func(i int) int { return 1 << (bits.Len(uint(max(1, min(i, (n-i)/3)))) - 1) }
+func rungs(n, density int) iter.Seq[int] {
+	spacing := func(i int) int { return 1 << (bits.Len(uint(max(1, min(i, (n-i)/density)))) - 1) }
 	return func(yield func(int) bool) {
 		for i := 1; i <= n; {
 			gap := spacing(i)

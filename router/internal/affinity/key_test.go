@@ -50,11 +50,11 @@ func TestARequestHasTheRungsOfAnyLongerOne(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 1000 {
 		n := 1 + random.IntN(1<<random.IntN(17))
-		own, longer := slices.Collect(rungs(n)), n+random.IntN(n)
+		own, longer := slices.Collect(rungs(n, sparse)), n+random.IntN(n)
 		if own[len(own)-1] != n || len(own) > 64 {
 			t.Fatalf("the rungs of %d are %v", n, own)
 		}
-		for i := range rungs(longer) {
+		for i := range rungs(longer, sparse) {
 			if i <= n && !slices.Contains(own, i) {
 				t.Fatalf("%d is a rung of %d and not of %d", i, longer, n)
 			}

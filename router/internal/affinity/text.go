@@ -20,6 +20,7 @@ type transcript struct {
 	decoder jsontext.Decoder
 	text    []byte
 	ends    []int // of the messages
+	cut     bool  // some text did not fit
 }
 
 // add appends the text of one valid JSON value, and ends the part with a zero byte.
@@ -62,7 +63,9 @@ func (t *transcript) keyHoldsText() bool {
 
 func (t *transcript) leaf(kind jsontext.Kind) {
 	value, err := t.decoder.ReadValue()
-	value = value[:min(len(value), max(0, maxText-len(t.text)))]
+	if room := max(0, maxText-len(t.text)); len(value) > room {
+		value, t.cut = value[:room], true
+	}
 	switch {
 	case err != nil, len(value) < 1:
 	case kind == '0': // a token's id
