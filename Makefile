@@ -14,7 +14,7 @@ INJECT        := cupti/internal/inject
 BANNED        := github.com/prometheus/prometheus/(config|discovery.*|tsdb)|$(MODULE)/internal/(sim|testenv)
 C_FILES        = $(shell find * -type f \( -name '*.[ch]' -o -name '*.cu' \) -not -path 'dist/*')
 
-.PHONY: build gpu-bundle test bench demo demo-fleet lint lint-go lint-c lint-deps fmt generate check-generated tools help
+.PHONY: build gpu-bundle test bench soak demo demo-fleet lint lint-go lint-c lint-deps fmt generate check-generated tools help
 
 build: ## Build bin/warpsight
 	go build -trimpath -o bin/warpsight \
@@ -29,6 +29,9 @@ test: ## Run the tests (PKGS=./some/...; RACE=1 adds the race detector)
 
 bench: ## Run the benchmarks, one package at a time (PKGS, BENCH=regexp)
 	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem $(PKGS)
+
+soak: ## Keep every part busy on a simulated GPU, and fail if anything grows (DURATION=30m)
+	go test -run '^$$' -bench '^BenchmarkSoak$$' -benchtime 1x -timeout 0 ./internal/e2e -soak $(or $(DURATION),30m)
 
 demo: build ## Profile a workload on a simulated GPU until Ctrl-C (or DURATION=30s)
 	go run ./internal/demo -warpsight bin/warpsight $(if $(DURATION),-duration $(DURATION))

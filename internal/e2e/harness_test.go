@@ -15,12 +15,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warpsight/warpsight/internal/sim/engine"
 	"github.com/warpsight/warpsight/internal/testenv"
 )
 
 var binary string
 
 func TestMain(m *testing.M) {
+	engine.Child()
 	dir, err := os.MkdirTemp("", "e2e")
 	if err != nil {
 		panic(err)
