@@ -16,8 +16,8 @@ import (
 const (
 	// Model is the one model that the engine serves.
 	Model = "simulated-8b"
-	// A POST to HangPath stops the scheduler while /health stays 200. A DELETE starts it again, and
-	// answers with how far into the hang its last request came, such as "3.2s".
+	// HangPath takes a POST to stop the scheduler while /health stays 200. A DELETE starts it again,
+	// and answers with how far into the hang its last request came, such as "3.2s".
 	HangPath = "/simulator/hang"
 
 	maxBody = 1 << 20
