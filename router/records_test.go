@@ -98,3 +98,12 @@ func TestTheOutputLimitIsClamped(t *testing.T) {
 	r.record(reply.header).is(t, 200, `"output_limit":{"requested":99,"applied":8,"clamped":true}`)
 	r.call("POST", "/v1/responses", `{"model":"m"}`).is(t, 200, `{"model":"m","max_output_tokens":8}`)
 }
+
+func TestAResponseThatUsedUpItsLimitEndedByLength(t *testing.T) {
+	r := start(t, router.Config{})
+	r.join("a", answers(200, `{"status":"completed","usage":{"input_tokens":9,"output_tokens":5}}`))
+	for limit, want := range map[string]string{"5": "length", "6": "stop", "null": "stop"} {
+		reply := r.call("POST", "/v1/responses", `{"model":"m","max_output_tokens":`+limit+`}`)
+		r.record(reply.header).is(t, 200, `"finish_reason":"`+want+`"`)
+	}
+}

@@ -106,6 +106,7 @@ func TestAStreamIsFlushedAndHoldsItsSlot(t *testing.T) {
 
 func TestWhoIsToBlame(t *testing.T) {
 	const overflow = `{"error":{"code":500,"message":"the request exceeds the available context size","type":"exceed_context_size_error"}}`
+	badTools := `{"error":{"code":500,"message":"Failed to parse tools: ` + strings.Repeat("tool ", 10_000) + `","type":"server_error"}}`
 	for name, c := range map[string]struct {
 		engine http.HandlerFunc
 		status int // that the caller sees; 200 is the second replica's
@@ -115,6 +116,7 @@ func TestWhoIsToBlame(t *testing.T) {
 		"unknown route":    {answers(404, `{}`), 404, `{}`},
 		"unsupported":      {answers(501, `{}`), 501, `{}`},
 		"overlong as 500":  {answers(500, overflow), 500, overflow},
+		"malformed as 500": {answers(500, badTools), 500, badTools},
 		"server error":     {answers(500, `{}`), 200, completion},
 		"overloaded":       {answers(429, `{}`), 200, completion},
 		"wrong engine key": {answers(401, `{}`), 200, completion},
@@ -172,16 +174,20 @@ func TestAStreamThatGoesWrongIsAFailure(t *testing.T) {
 }
 
 func TestACutBodyCannotPassForWhole(t *testing.T) {
-	r := start(t, router.Config{})
-	r.join("a", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, completion[:20])
-		w.(http.Flusher).Flush()
-		panic(http.ErrAbortHandler)
-	})
-	if body, err := io.ReadAll(r.stream()); err == nil {
-		t.Errorf("%q ended cleanly", body)
+	for _, framing := range []string{"chunked", "identity"} { // the latter ends with its connection
+		r := start(t, router.Config{})
+		r.join("a", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("Transfer-Encoding", framing)
+			fmt.Fprint(w, completion[:20])
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		})
+		if body, err := io.ReadAll(r.stream()); err == nil {
+			t.Errorf("%s: %q ended cleanly", framing, body)
+		}
+		r.settled("a", 0, 1)
 	}
-	r.settled("a", 0, 1)
 }
 
 func TestACallerWhoLeavesCancelsTheWork(t *testing.T) {

@@ -22,7 +22,7 @@ func workloads(tb testing.TB) map[string]func() {
 		var o Observer
 		return func() {
 			o.Reset(200, contentType)
-			if o.Write(body, epoch); o.Reply(0).Outputs != 1 {
+			if o.Write(body, epoch); o.Reply(0, 0).Outputs != 1 {
 				tb.Fatal("no output seen")
 			}
 		}

@@ -2,6 +2,7 @@ package meter
 
 import (
 	"bytes"
+	"slices"
 	"time"
 )
 
@@ -20,6 +21,7 @@ type facts struct {
 	byStatus      bool // Finish was derived from a response's status
 	toolCall      bool
 	overflowWords bool
+	mistakeWords  bool
 }
 
 // An event is one JSON document. Its keys come in any order, so it is judged at its end.
@@ -67,10 +69,13 @@ func (f *facts) word(r role, word []byte) {
 		}
 	case roleError, roleErrorText:
 		f.Error = f.Error || r == roleError
-		for _, phrase := range overflowPhrases {
-			f.overflowWords = f.overflowWords || bytes.Contains(word, []byte(phrase))
-		}
+		f.overflowWords = f.overflowWords || containsAny(word, overflowPhrases)
+		f.mistakeWords = f.mistakeWords || containsAny(word, mistakePhrases)
 	}
+}
+
+func containsAny(text []byte, phrases []string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return bytes.Contains(text, []byte(phrase)) })
 }
 
 func (f *facts) eventType(name []byte) {

@@ -51,8 +51,8 @@ func (o *Observer) Write(p []byte, now time.Time) Gaps {
 }
 
 // Reply returns what is known so far. promptEstimate is [Request.PromptTokens], which stands in
-// if the engine reports no count.
-func (o *Observer) Reply(promptEstimate int64) Reply {
+// if the engine reports no count. outputLimit is the one that the engine was given, or 0.
+func (o *Observer) Reply(promptEstimate, outputLimit int64) Reply {
 	f := &o.facts
 	r := f.Reply
 	r.Complete = r.Done || f.finished
@@ -60,7 +60,12 @@ func (o *Observer) Reply(promptEstimate int64) Reply {
 		r.Complete = o.json.depth == 0
 	}
 	r.Overflow = r.Error && f.overflowWords
-	if r.Finish == Stop && f.toolCall && f.byStatus { // the Responses form has no reason for this
+	r.Mistake = r.Overflow || r.Error && f.mistakeWords
+	switch {
+	case !f.byStatus:
+	case outputLimit > 0 && f.counts[completionTokens].N >= outputLimit: // llama.cpp calls even this "completed"
+		r.Finish = Length
+	case f.toolCall: // the Responses form has no reason for this
 		r.Finish = ToolCalls
 	}
 	r.Cached = cmp.Or(f.counts[cachedTokens], f.counts[cacheReadTokens], f.counts[timedCache])

@@ -30,7 +30,7 @@ func observe(status int, contentType string, body []byte, size int) Reply {
 	for piece := range slices.Chunk(body, size) {
 		o.Write(piece, epoch)
 	}
-	return o.Reply(estimate)
+	return o.Reply(estimate, 0)
 }
 
 // summary names what is set in a reply. A tilde marks an estimate.
@@ -179,7 +179,7 @@ func TestTimesAndGaps(t *testing.T) {
 			t.Errorf("at %d ms: %+v", c.ms, got)
 		}
 	}
-	if r := o.Reply(0); r.FirstOutput != at(10) || r.FirstContent != at(30) || r.LastOutput != at(40) || r.Prompt.Source != Unknown {
+	if r := o.Reply(0, 0); r.FirstOutput != at(10) || r.FirstContent != at(30) || r.LastOutput != at(40) || r.Prompt.Source != Unknown {
 		t.Errorf("%+v", r)
 	}
 }

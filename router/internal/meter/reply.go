@@ -41,8 +41,9 @@ type Reply struct {
 	Complete bool
 	// Error says that the reply is an error: by its status, its body or an event in its stream.
 	Error bool
-	// Overflow says that the error is a prompt too long for the context, so the caller's fault.
-	Overflow bool
+	// Mistake says that the error's words make it the caller's, whatever the status. Overflow is
+	// the mistake of a prompt too long for the context.
+	Mistake, Overflow bool
 }
 
 // Gaps describes the inter-token gaps that one write ended. Events that arrive together share

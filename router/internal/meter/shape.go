@@ -174,6 +174,18 @@ var overflowPhrases = []string{
 	"should not exceed max_num_tokens", // TensorRT-LLM
 	"exceed_context_size_error",        // llama.cpp
 	"exceeds the available context",    // llama.cpp
+	"is too large to process",          // llama.cpp, of an input to embed
 	"exceeds the context length",       // Ollama
 	"prompt is too long",               // Anthropic
+}
+
+// mistakePhrases mark other errors of the caller's, which llama.cpp answers with a 500.
+var mistakePhrases = []string{
+	"Failed to parse messages",
+	"Failed to parse tools",
+	"Failed to parse tool call arguments",
+	"Failed to load image or audio file",
+	"input is not supported",
+	"param requires --jinja",
+	"Jinja Exception", // the chat template refuses the conversation
 }

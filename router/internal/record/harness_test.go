@@ -89,7 +89,7 @@ func eventful(r *Recorder) string {
 		r.Observe("a", load(99, 1))
 		r.Observe("b", load([]float64{20, 1, 3}[i], 0.5))
 		observer.Write([]byte("data: "+event+"\n\n"), time.Now())
-		reply = observer.Reply(body.PromptTokens)
+		reply = observer.Reply(body.PromptTokens, 0)
 		q.Progress(time.Now(), &reply)
 	}
 	q.Finish(Served, 200, &reply)

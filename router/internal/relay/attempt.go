@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	maxErrorBytes = 16 << 10
+	maxErrorBytes = 1 << 20 // an error may quote all the tools of a request
 	errorTimeout  = 2 * time.Second
 )
 
@@ -38,7 +38,6 @@ type attempt struct {
 func (x *exchange) try(slot *fleet.Slot) (retry bool) {
 	a := &attempt{slot: slot, sent: time.Now()}
 	x.attempts = append(x.attempts, a)
-	x.enter(dispatched)
 	x.record.Dispatch()
 	defer x.settle(a)
 	x.forward(a)
@@ -65,7 +64,7 @@ func (x *exchange) forward(a *attempt) {
 	a.status = reply.Status
 	var body io.Reader = reply
 	if isReplicaFault(reply.Status) {
-		if body = overflowBody(a, reply); body == nil {
+		if body = mistakeBody(a, reply); body == nil {
 			x.blame(a, failed, fmt.Sprintf("the engine answered with status %d", reply.Status), nil)
 			return
 		}
@@ -85,14 +84,14 @@ func isReplicaFault(status int) bool {
 	return status/100 == 3 || status >= 500
 }
 
-// overflowBody returns the body of an error that turns out to be the caller's after all: some
-// engines answer an overlong prompt with a 500. For any other it returns nil.
-func overflowBody(a *attempt, reply *upstream.Reply) io.Reader {
+// mistakeBody returns the body of an error that turns out to be the caller's after all: some
+// engines answer an overlong or malformed prompt with a 500. For any other it returns nil.
+func mistakeBody(a *attempt, reply *upstream.Reply) io.Reader {
 	reply.SetDeadline(time.Now().Add(errorTimeout))
 	body, err := io.ReadAll(io.LimitReader(reply, maxErrorBytes))
 	a.observer.Reset(reply.Status, reply.Header.Get("Content-Type"))
 	a.observer.Write(body, time.Now())
-	if err != nil || len(body) == maxErrorBytes || !a.observer.Reply(0).Overflow {
+	if err != nil || len(body) == maxErrorBytes || !a.observer.Reply(0, 0).Mistake {
 		return nil
 	}
 	return bytes.NewReader(body)
@@ -111,7 +110,7 @@ func (x *exchange) broke(a *attempt, err error) {
 		x.blame(a, failed, "the connection to the engine failed", causeForLog(err))
 	case x.remaining(time.Now()) <= 0:
 		x.blame(a, timedOut, fmt.Sprintf("the request took longer than %v", options.RequestTimeout), nil)
-	case x.phase == streaming:
+	case a.reply.Bytes > 0:
 		x.blame(a, timedOut, fmt.Sprintf("the engine sent nothing for %v", options.IdleTimeout), nil)
 	default:
 		x.blame(a, timedOut, fmt.Sprintf("the engine's reply did not start within %v", options.StartupTimeout), nil)

@@ -38,8 +38,8 @@ func (x *exchange) deliver(a *attempt, reply *upstream.Reply, body io.Reader) {
 	defer buffers.Put(buffer)
 
 	readErr, writeErr := x.copy(a, reply, body, *buffer)
-	a.reply = a.observer.Reply(x.request.PromptTokens)
-	x.judge(a, reply.Status, readErr, writeErr)
+	a.reply = a.observer.Reply(x.request.PromptTokens, x.limit.Applied.N)
+	x.judge(a, reply.Length >= 0, readErr, writeErr)
 }
 
 func (x *exchange) copy(a *attempt, reply *upstream.Reply, body io.Reader, buffer []byte) (readErr, writeErr error) {
@@ -49,16 +49,15 @@ func (x *exchange) copy(a *attempt, reply *upstream.Reply, body io.Reader, buffe
 	for writeErr == nil {
 		n, err := body.Read(buffer)
 		if now := time.Now(); n > 0 || err == io.EOF {
-			x.enter(streaming)
-			if n > 0 && reply.Status < http.StatusMultipleChoices {
-				a.slot.Progress(now)
-			}
 			// The end of a buffered reply goes out after its slot is free for the caller's next request.
 			writeErr = x.send(reply, buffer[:n], now, err != io.EOF || x.stream.open && n > 0)
 			gaps := a.observer.Write(buffer[:n], now)
 			a.result.AddGaps(gaps.Each, gaps.Count)
-			a.reply = a.observer.Reply(x.request.PromptTokens)
+			a.reply = a.observer.Reply(x.request.PromptTokens, x.limit.Applied.N)
 			x.record.Progress(now, &a.reply)
+			if n > 0 && x.showsWork(a) {
+				a.slot.Progress(now)
+			}
 		}
 		if err == io.EOF {
 			break
@@ -70,6 +69,13 @@ func (x *exchange) copy(a *attempt, reply *upstream.Reply, body io.Reader, buffe
 		reply.SetDeadline(x.deadline(time.Now(), x.relay.options.IdleTimeout))
 	}
 	return nil, writeErr
+}
+
+// showsWork is false for what an engine's front end sends while the model behind it hangs: errors,
+// token counts, and the events that open a stream.
+func (x *exchange) showsWork(a *attempt) bool {
+	opening := x.route.Generates && a.reply.Streamed && a.reply.Outputs == 0
+	return a.status < http.StatusMultipleChoices && !x.route.FrontEnd && !opening
 }
 
 func (x *exchange) send(reply *upstream.Reply, p []byte, now time.Time, flush bool) error {
@@ -106,14 +112,15 @@ func (x *exchange) allowWrite(until time.Time) {
 	_ = http.NewResponseController(x.w).SetWriteDeadline(until) // a closed connection fails the write too
 }
 
-// judge decides what a reply, however far it came, says about the replica.
-func (x *exchange) judge(a *attempt, status int, readErr, writeErr error) {
-	reply := &a.reply
+// judge decides what a reply, however far it came, says about the replica. Without a length, its
+// end may be no more than a closed connection.
+func (x *exchange) judge(a *attempt, hasLength bool, readErr, writeErr error) {
+	reply, status := &a.reply, a.status
 	if reply.Done { // clients hang up on the last event, and engines may
 		readErr, writeErr = nil, nil
 	}
 	switch {
-	case reply.Error && !reply.Overflow && status < http.StatusBadRequest && x.status != 0:
+	case reply.Error && !reply.Mistake && status < http.StatusBadRequest && x.status != 0:
 		x.blame(a, failed, "the engine's reply carried an error", nil)
 		if x.stream.open || readErr == nil {
 			x.refusal = nil // the caller has it in the engine's words
@@ -122,10 +129,12 @@ func (x *exchange) judge(a *attempt, status int, readErr, writeErr error) {
 		a.outcome = disconnected
 	case readErr != nil:
 		x.broke(a, readErr)
-	case status >= http.StatusBadRequest || reply.Overflow:
+	case status >= http.StatusBadRequest || reply.Mistake:
 		a.outcome = rejected
 	case x.stream.open && x.route.Generates && !reply.Complete:
 		x.blame(a, failed, "the engine's stream ended before its last event", nil)
+	case !hasLength && x.route.Generates && !reply.Complete:
+		x.blame(a, failed, "the engine's reply ended in the middle", nil)
 	default:
 		a.outcome, a.result.Verdict = served, fleet.Success
 	}

@@ -18,16 +18,6 @@ import (
 // statusCallerLeft is nginx's, for a caller who left before there was a status to send.
 const statusCallerLeft = 499
 
-// A phase is how far a request has come.
-type phase string
-
-const (
-	checking   phase = "checking"
-	queued     phase = "queued"
-	dispatched phase = "dispatched"
-	streaming  phase = "streaming"
-)
-
 // An outcome is how an attempt ended, and with the last attempt, the request.
 type outcome string
 
@@ -53,8 +43,8 @@ type exchange struct {
 	charged      int64  // to the budget, for body
 	requestBytes int
 	request      meter.Request
+	limit        meter.Limit
 
-	phase    phase
 	begun    time.Time // when the upload ended
 	search   fleet.Search
 	attempts []*attempt
@@ -65,10 +55,7 @@ type exchange struct {
 	stream  eventStream
 }
 
-func (x *exchange) enter(p phase) { x.phase = p }
-
 func (x *exchange) run() {
-	x.enter(checking)
 	if x.refusal = x.read(); x.refusal != nil {
 		x.outcome = rejected
 		return
@@ -78,13 +65,14 @@ func (x *exchange) run() {
 	if x.route.Generates && fleet.NeedsKey(policies.For(x.request.Model)) { // before the clamp moves the spans
 		key = affinity.NewKey(&x.request, x.body, x.client, x.record.SessionID())
 	}
+	x.limit = x.clamp()
 	x.record.Route(record.Route{
 		Model: x.request.Model, Bytes: int64(x.requestBytes), PromptTokens: x.request.PromptTokens,
-		Limit: x.clamp(), ConfigHash: policies.Hash(),
+		Limit: x.limit, ConfigHash: policies.Hash(),
 	})
 	x.search = fleet.Search{
 		Model: x.request.Model, Capability: x.route.Capability, Tenant: cmp.Or(x.client, "default"),
-		Key: key, Policies: policies, OnQueue: func() { x.enter(queued); x.record.Queue() },
+		Key: key, Policies: policies, OnQueue: x.record.Queue,
 	}
 	for {
 		slot := x.acquire()

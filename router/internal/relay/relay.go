@@ -22,6 +22,7 @@ type Route struct {
 	Kind       record.Kind
 	Multipart  bool // the body may be a form
 	Generates  bool // the reply is a completion, whose pace and end can be measured
+	FrontEnd   bool // it is answered without running the model
 }
 
 // Routes lists the inference routes.
@@ -31,7 +32,7 @@ func Routes() []Route {
 		{Path: "/v1/completions", Kind: record.Chat, Capability: wire.CapabilityLLM, Generates: true},
 		{Path: "/v1/responses", Kind: record.Chat, Capability: wire.CapabilityLLM, Generates: true},
 		{Path: "/v1/messages", Kind: record.Chat, Capability: wire.CapabilityLLM, Generates: true},
-		{Path: "/v1/messages/count_tokens", Kind: record.Chat, Capability: wire.CapabilityLLM},
+		{Path: "/v1/messages/count_tokens", Kind: record.Chat, Capability: wire.CapabilityLLM, FrontEnd: true},
 		{Path: "/v1/embeddings", Kind: record.Embedding, Capability: wire.CapabilityEmbedding},
 		{Path: "/v1/rerank", Kind: record.Rerank, Capability: wire.CapabilityReranker},
 		{Path: "/v1/audio/speech", Kind: record.Speech, Capability: wire.CapabilityAudio},

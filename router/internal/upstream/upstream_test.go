@@ -72,6 +72,8 @@ func TestWhenAConnectionIsReused(t *testing.T) {
 	}{
 		"kept":               {always(ok), 1},
 		"chunked":            {always("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n"), 1},
+		"with a trailer":     {always("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nSum: 1\r\n\r\n"), 1},
+		"ended by its close": {func(conn net.Conn, next func() bool) { next(); fmt.Fprint(conn, "HTTP/1.0 200 OK\r\n\r\nok") }, 3},
 		"after early hints":  {always("HTTP/1.1 103 Early Hints\r\n\r\n" + ok), 1},
 		"asked to close":     {always(strings.Replace(ok, "\r\n", "\r\nConnection: close\r\n", 1)), 3},
 		"followed by litter": {always(ok + ok), 3},
