@@ -160,3 +160,20 @@ func TestTheRouterTimesWhatTheEngineDoesNot(t *testing.T) {
 		t.Errorf("KV use is %v, but was never reported", kv)
 	}
 }
+
+func TestALogThatNobodyReadsStopsNothing(t *testing.T) {
+	r := start(t, router.Config{})
+	r.log.mu.Lock()
+	defer r.log.mu.Unlock()
+	r.join("a", answers(500, ""))
+	r.join("b", answers(200, completion))
+	r.chat().is(t, 200)
+	r.stop()
+	<-r.done
+}
+
+func TestMetricsAreNotCached(t *testing.T) {
+	if got := start(t, router.Config{}).call("GET", "/metrics", "").header.Get("Cache-Control"); got != "no-store" {
+		t.Errorf("Cache-Control is %q", got)
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/warpsight/warpsight/router/internal/access"
 	"github.com/warpsight/warpsight/router/internal/admin"
 	"github.com/warpsight/warpsight/router/internal/fleet"
+	"github.com/warpsight/warpsight/router/internal/logqueue"
 	"github.com/warpsight/warpsight/router/internal/metrics"
 	"github.com/warpsight/warpsight/router/internal/record"
 	"github.com/warpsight/warpsight/router/internal/relay"
@@ -20,7 +21,11 @@ import (
 // Run serves until ctx ends, lets the requests in flight finish, and returns nil. If anything in
 // config is wrong, it returns an error before it has served a request.
 func Run(ctx context.Context, config Config) error {
-	rt, err := newRouter(config.withDefaults())
+	config = config.withDefaults()
+	var flush func()
+	config.Log, flush = logqueue.Start(config.Log)
+	defer flush()
+	rt, err := newRouter(config)
 	if err != nil {
 		return err
 	}

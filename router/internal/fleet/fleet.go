@@ -31,7 +31,7 @@ type Options struct {
 	AdmissionTimeout time.Duration
 	UnhealthyAfter   time.Duration
 	RemoveAfter      time.Duration
-	Log              *slog.Logger
+	Log              *slog.Logger // used under the fleet's lock, so it must not block
 	// OnSignals, if set, is given a busy replica's new values, under the fleet's lock.
 	OnSignals func(peerID string, values *policy.Values)
 }
@@ -44,7 +44,6 @@ type Fleet struct {
 	policies *policy.Set
 	replicas map[string]*replica // by peer id, those that have left included
 	models   map[string]*model
-	notices  []notice
 	deaf     bool
 }
 
@@ -57,12 +56,6 @@ type model struct {
 	tally    ModelTally
 	prefixes affinity.Table
 	options  []affinity.Option // the same candidates, as the table sees them
-}
-
-// A notice is a log line that waits for the lock to be released.
-type notice struct {
-	level               slog.Level
-	text, peerID, model string
 }
 
 // New returns a fleet without replicas.
@@ -87,7 +80,7 @@ func (f *Fleet) SetPolicies(set *policy.Set) {
 // Push takes a valid push, which it keeps, and ignores one that is late.
 func (f *Fleet) Push(p *wire.Push) error {
 	f.mu.Lock()
-	defer f.unlock()
+	defer f.mu.Unlock()
 	now, r := time.Now(), f.replicas[p.PeerID]
 	switch {
 	case r == nil && len(f.replicas) >= maxReplicas:
@@ -118,7 +111,7 @@ func (f *Fleet) Push(p *wire.Push) error {
 // Farewell takes a replica out of service. Its requests in flight go on.
 func (f *Fleet) Farewell(farewell wire.Farewell) {
 	f.mu.Lock()
-	defer f.unlock()
+	defer f.mu.Unlock()
 	r := f.replicas[farewell.PeerID]
 	if r == nil || r.push.Instance != farewell.Instance {
 		return
@@ -158,7 +151,7 @@ func (f *Fleet) Run(ctx context.Context) {
 
 func (f *Fleet) sweep() {
 	f.mu.Lock()
-	defer f.unlock()
+	defer f.mu.Unlock()
 	now := time.Now()
 	for _, r := range f.replicas {
 		r.pool.Prune(now)
@@ -232,15 +225,5 @@ func (f *Fleet) forget(r *replica) {
 }
 
 func (f *Fleet) note(level slog.Level, text string, r *replica) {
-	f.notices = append(f.notices, notice{level, text, r.id, r.model.name})
-}
-
-// unlock logs only once the lock is free, so that a blocked log does not stop routing.
-func (f *Fleet) unlock() {
-	notices := f.notices
-	f.notices = nil
-	f.mu.Unlock()
-	for _, n := range notices {
-		f.options.Log.Log(context.Background(), n.level, n.text, "peer_id", n.peerID, "model", n.model)
-	}
+	f.options.Log.Log(context.Background(), level, text, "peer_id", r.id, "model", r.model.name)
 }

@@ -18,10 +18,10 @@ const (
 
 // A Slot is the right to have one request in flight at a replica. It must be released once.
 type Slot struct {
-	PeerID, Engine string
-	Step           string
-	Trial          *policy.Drop  // the gate that the replica was let through, if this is a trial
-	Admitted       policy.Values // the replica's signals just before it was chosen
+	PeerID   string
+	Step     string
+	Trial    *policy.Drop  // the gate that the replica was let through, if this is a trial
+	Admitted policy.Values // the replica's signals just before it was chosen
 
 	Pool *upstream.Pool
 	Key  string // the engine's bearer token, which goes nowhere else
@@ -76,7 +76,7 @@ func (r *replica) isDueForTrial(drop policy.Drop, now time.Time) bool {
 func (r *replica) lend(s *Search, step int, trial *policy.Drop, now time.Time) *Slot {
 	r.readAge(now)
 	slot := &Slot{
-		PeerID: r.id, Engine: r.labels.Engine, Step: s.Policies.For(s.Model).Steps[step].Name, Trial: trial, Admitted: r.values,
+		PeerID: r.id, Step: s.Policies.For(s.Model).Steps[step].Name, Trial: trial, Admitted: r.values,
 		Pool: r.pool, Key: r.push.Backend.Key, replica: r, search: s, step: step,
 	}
 	if r.active++; r.active == 1 && now.Sub(r.gaveUpAt) > retryGap {
@@ -92,19 +92,11 @@ func (s *Slot) Progress(now time.Time) {
 	s.replica.relayedAt.Store(int64(max(1, now.Sub(s.replica.joined))))
 }
 
-// Signals returns the replica's signals as they are now.
-func (s *Slot) Signals() policy.Values {
-	s.fleet.mu.Lock()
-	defer s.fleet.mu.Unlock()
-	s.replica.readAge(time.Now())
-	return s.replica.values
-}
-
 // Release frees the slot for the next waiter, and books the result.
 func (s *Slot) Release(result *Result) {
 	f, r := s.fleet, s.replica
 	f.mu.Lock()
-	defer f.unlock()
+	defer f.mu.Unlock()
 	now := time.Now()
 	r.active--
 	r.book(result, now)

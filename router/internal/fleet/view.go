@@ -98,7 +98,7 @@ func (f *Fleet) Replicas() []*Replica {
 
 func (f *Fleet) copyReplicas() []*Replica {
 	f.mu.Lock()
-	defer f.unlock()
+	defer f.mu.Unlock()
 	now, all := time.Now(), make([]*Replica, 0, len(f.replicas))
 	for _, r := range f.replicas {
 		if r.presence != gone {

@@ -28,10 +28,10 @@ type Bodies interface {
 
 // Metrics is the handler of /metrics.
 type Metrics struct {
-	http.Handler
 	// Registry takes further collectors.
 	Registry *prometheus.Registry
 
+	expose    http.Handler
 	reloads   *prometheus.CounterVec
 	durations *prometheus.HistogramVec
 	active    *prometheus.GaugeVec
@@ -52,7 +52,7 @@ func New(f *fleet.Fleet, bodies Bodies) *Metrics {
 		return append(families, draw(f)...), err
 	})
 	m := &Metrics{
-		Handler:  promhttp.HandlerFor(gather, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError}),
+		expose:   promhttp.HandlerFor(gather, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError}),
 		Registry: registry,
 		reloads: add.NewCounterVec(prometheus.CounterOpts{Name: prefix + "policy_reload_total", Help: "Attempts to change the policies."},
 			[]string{"trigger", "result"}),
@@ -66,6 +66,11 @@ func New(f *fleet.Fleet, bodies Bodies) *Metrics {
 		m.reloads.WithLabelValues(trigger, "error")
 	}
 	return m
+}
+
+func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	m.expose.ServeHTTP(w, r)
 }
 
 // Reloaded counts an attempt to change the policies.
