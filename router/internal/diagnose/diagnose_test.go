@@ -177,3 +177,23 @@ func TestWhatCannotBeTrueBecomesNull(t *testing.T) {
 		t.Error(run(t, o))
 	}
 }
+
+func TestALongWaitInTheRouterIsObserved(t *testing.T) {
+	for waited, want := range map[int64]string{200: "", 470: "router_queue_delayed", 501: "router_queue_dominated"} {
+		q := request{AdmissionWaitMS: record.Number{N: waited, Known: true}}
+		q.Timing.Latency = record.Number{N: 1000, Known: true}
+		if q.observe(); strings.Join(q.Observations, " ") != want {
+			t.Errorf("%d ms of 1000: %v", waited, q.Observations)
+		}
+	}
+}
+
+func TestThePageTellsEverySignalOfTheProfiler(t *testing.T) {
+	for field := policy.RecentAvgTTFT; field <= policy.CPUThrottledRatio; field++ {
+		var s record.Story
+		s.AtAdmission.Set(field, 1)
+		if headline(&s.AtAdmission, nil)+others(&s) == "" && field != policy.GPUUtil { // GPUBusyRatio says it better
+			t.Errorf("%s is not told", field)
+		}
+	}
+}

@@ -71,6 +71,11 @@ func queued(q *request) bool {
 	return q.Timing.Latency.Known && 2*q.AdmissionWaitMS.N > q.Timing.Latency.N
 }
 
+// delayed says that the router's queue took a good part of the time, though not the most.
+func delayed(q *request) bool {
+	return q.Timing.Latency.Known && 5*q.AdmissionWaitMS.N > q.Timing.Latency.N && !queued(q)
+}
+
 var rules = []rule{
 	{"waiting_for_upstream_activity", func(q *request) bool { return q.Outcome == "ongoing" }, "", []check{checkWait}},
 	{"request_rejected_over_context", overContext, "", []check{checkContext, checkEstimate}},
@@ -83,6 +88,7 @@ var rules = []rule{
 	{"delivery_timeout", delivery("timeout"), "", []check{checkClient}},
 	{"request_retried", func(q *request) bool { return len(q.Attempts) > 1 }, "", []check{checkEngineLog}},
 	{"router_queue_dominated", queued, "Over half of the time went to waiting for a free slot in the router.", []check{checkReadiness}},
+	{"router_queue_delayed", delayed, "Over a fifth of the time went to waiting for a free slot in the router.", []check{checkReadiness}},
 	{"startup_dominated", lateContent, "", nil},
 	{
 		"startup_dominated", func(q *request) bool { return lateContent(q) && q.Streamed && !thinking(q) && !queued(q) },

@@ -29,8 +29,8 @@ var headlines = []struct {
 
 // listed are the further signals that the page has room for. The envelope has all.
 var listed = []policy.Field{
-	policy.CapacityUtilization, policy.RecentP90TTFT, policy.RecentP90ITL, policy.GPUTemperature, policy.GPUVRAMUsed,
-	policy.CPUUsage, policy.CPUThrottledRatio, policy.MemoryUsed, policy.SnapshotAge,
+	policy.CapacityUtilization, policy.RecentAvgTTFT, policy.RecentP90TTFT, policy.RecentAvgITL, policy.RecentP90ITL,
+	policy.GPUTemperature, policy.GPUVRAMUsed, policy.CPUUsage, policy.CPUThrottledRatio, policy.MemoryUsed, policy.SnapshotAge,
 }
 
 var skipWords = map[record.Skip]string{
