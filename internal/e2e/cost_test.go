@@ -31,6 +31,11 @@ func prompt(size int) string {
 
 // BenchmarkRouterCPU sets the router's CPU time for a 1 KB request beside that of nginx as a plain proxy.
 func BenchmarkRouterCPU(b *testing.B) {
+	b.Run("default", func(b *testing.B) { routerCPU(b) })
+	b.Run("decision-log", func(b *testing.B) { routerCPU(b, "--decision-log", filepath.Join(b.TempDir(), "decisions.jsonl")) })
+}
+
+func routerCPU(b *testing.B, flags ...string) {
 	for _, program := range []string{"nginx", "wrk"} {
 		if _, err := exec.LookPath(program); err != nil {
 			testenv.Missing(b, "%s, from Debian's nginx-light and wrk", program)
@@ -41,7 +46,7 @@ func BenchmarkRouterCPU(b *testing.B) {
 	peer := nginx(b, fmt.Sprintf(`upstream engine { server %s; keepalive 64; keepalive_requests 100000000; }
 		server { listen %s; location / { proxy_pass http://engine; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off; } }`,
 		back, front))
-	r := startRouter(b, freeAddress(b), "--unhealthy-after", "1h")
+	r := startRouter(b, freeAddress(b), append(flags, "--unhealthy-after", "1h")...)
 	must(b, r.push(replica("a", "http://"+back, 64)))
 	testenv.Eventually(b, func() error { return router{tb: b, url: "http://" + front}.call("GET", "/", nil, nil) })
 	var ours, ratios []float64
