@@ -29,6 +29,7 @@ func commands() []*cli.Command {
 		routerCommand(),
 		diagnoseCommand(),
 		doctorCommand(),
+		completionCommand(),
 	}
 }
 
