@@ -7,6 +7,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PKGS    ?= ./...
 BENCH   ?= .
 ARCH    ?= $(shell go env GOARCH)
+ARCHES  ?= amd64 arm64
 
 GOLANGCI_LINT := $(WARPSIGHT_TOOLS)/golangci-lint/bin/golangci-lint
 CLANG_FORMAT  := $(WARPSIGHT_TOOLS)/llvm/bin/clang-format
@@ -14,11 +15,14 @@ INJECT        := cupti/internal/inject
 BANNED        := github.com/prometheus/prometheus/(config|discovery.*|tsdb)|$(MODULE)/internal/(sim|testenv)
 C_FILES        = $(shell find * -type f \( -name '*.[ch]' -o -name '*.cu' \) -not -path 'dist/*')
 
-.PHONY: build gpu-bundle test bench soak demo demo-fleet lint lint-go lint-c lint-deps fmt generate check-generated tools help
+.PHONY: build dist gpu-bundle test bench soak demo demo-fleet lint lint-go lint-c lint-deps fmt generate check-generated tools help
 
 build: ## Build bin/warpsight
 	go build -trimpath -o bin/warpsight \
 		-ldflags '$(if $(VERSION),-X $(MODULE)/internal/version.Version=$(VERSION))' ./cmd/warpsight
+
+dist: ## Pack the release archives in dist/ (ARCHES=amd64; needs micromamba)
+	.ci/dist '$(or $(VERSION),devel)' $(ARCHES)
 
 gpu-bundle: ## Pack the binary and a script that proves it on a GPU host, in dist/ (ARCH)
 	.ci/build-release $(ARCH) dist/$(ARCH)/warpsight $(VERSION)
