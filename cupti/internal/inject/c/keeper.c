@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-enum { EXIT_WAIT_MS = 1500, CAPTURE_WAIT_SECONDS = 30 };
+enum { LEAD_MS = 80, EXIT_WAIT_MS = 1500, CAPTURE_WAIT_SECONDS = 30 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed;
@@ -23,9 +23,11 @@ static void announce(bool *flag) {
   pthread_mutex_unlock(&lock);
 }
 
-// Returns false when the process is exiting.
+// Wakes just before the wall clock's next second, on which the sidecar publishes. Returns false
+// when the process is exiting.
 static bool sleep_a_second(void) {
-  uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + SECOND;
+  uint64_t into_second = (clock_ns(CLOCK_REALTIME) + LEAD_MS * (SECOND / 1000)) % SECOND;
+  uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + SECOND - into_second;
   pthread_mutex_lock(&lock);
   while (!woken && !exiting && wait_until(deadline)) continue;
   woken = false;
