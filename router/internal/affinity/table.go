@@ -74,10 +74,10 @@ func (t *Table) Tally() Tally { return t.tally }
 // Commit notes that the request goes where [Table.Choose] has just said.
 func (t *Table) Commit(k *Key, options []Option, d Decision) {
 	site := options[d.Index].Site
-	switch {
-	case d.preferred == d.Index:
+	switch d.preferred {
+	case d.Index:
 		t.tally.Hits++
-	case d.preferred == none:
+	case none:
 		t.tally.Misses++
 	default:
 		t.tally.Overflows++

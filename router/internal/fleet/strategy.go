@@ -67,8 +67,8 @@ func (r *replica) rebuildTime() time.Duration {
 	return time.Duration(min(2*seconds, maxRebuild.Seconds()) * float64(time.Second))
 }
 
-// mayAwait lets one request wait for each slot of r. More would mean that it has too many
-// conversations, and moving one evens that out.
+// mayAwait lets two requests wait for each slot of r. With one, the chance bursts of a replica
+// that has only its share would move conversations back and forth.
 func (m *model) mayAwait(r *replica) bool {
 	waiting := 0
 	for i, w := range m.queue {
@@ -76,5 +76,5 @@ func (m *model) mayAwait(r *replica) bool {
 			waiting++
 		}
 	}
-	return waiting < r.push.Metadata.Capacity
+	return waiting < 2*r.push.Metadata.Capacity
 }

@@ -63,11 +63,15 @@ func TestASessionWaitsLongerWhereMovingIsSlow(t *testing.T) {
 
 func TestAffinityNeverCostsARequestItsSlot(t *testing.T) {
 	for name, cause := range map[string]func(w *world){
-		"one waits for each slot": func(w *world) { w.has(w.ask(inSession()), "waiting") },
-		"no queue":                func(w *world) { w.options.QueueDepth = 0 },
-		"the wait runs out":       func(w *world) { w.options.AdmissionTimeout = 0 },
-		"the replica has left":    func(w *world) { w.Farewell(wire.Farewell{PeerID: "a", Instance: "first"}) },
-		"it has restarted":        func(w *world) { w.push("a", func(p *wire.Push) { p.Instance = "second" }) },
+		"two wait for each slot": func(w *world) {
+			w.options.QueueDepth = 10
+			w.has(w.ask(inSession()), "waiting")
+			w.has(w.ask(inSession()), "waiting")
+		},
+		"no queue":             func(w *world) { w.options.QueueDepth = 0 },
+		"the wait runs out":    func(w *world) { w.options.AdmissionTimeout = 0 },
+		"the replica has left": func(w *world) { w.Farewell(wire.Farewell{PeerID: "a", Instance: "first"}) },
+		"it has restarted":     func(w *world) { w.push("a", func(p *wire.Push) { p.Instance = "second" }) },
 		"its engine was down": func(w *world) {
 			w.push("a", func(p *wire.Push) { p.Backend.Healthy = false })
 			w.push("a", func(p *wire.Push) { p.Backend.Healthy = true })
