@@ -21,8 +21,8 @@ const (
 	remembered = 10 * time.Minute
 )
 
-// ErrFull refuses a new replica.
-var ErrFull = fmt.Errorf("the router has its limit of %d replicas", maxReplicas)
+// errFull refuses a new replica.
+var errFull = fmt.Errorf("the router has its limit of %d replicas", maxReplicas)
 
 // Options adjust a Fleet. All are required.
 type Options struct {
@@ -84,7 +84,7 @@ func (f *Fleet) Push(p *wire.Push) error {
 	now, r := time.Now(), f.replicas[p.PeerID]
 	switch {
 	case r == nil && len(f.replicas) >= maxReplicas:
-		return ErrFull
+		return errFull
 	case r == nil:
 		r = f.add(p)
 	case r.isLate(p, now):

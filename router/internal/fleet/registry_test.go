@@ -132,7 +132,7 @@ func TestWhatIsAStall(t *testing.T) {
 						}
 					}
 				}
-				w.equal(w.a().Stalled, c.stalls)
+				w.equal(w.signal(policy.Stalled) == 1.0, c.stalls)
 			})
 		})
 	}
@@ -143,7 +143,7 @@ func TestAStalledReplicaRestsUnlessItIsTheLast(t *testing.T) {
 		w.push("a", progress(wire.Progress{Observable: true, Quiet: time.Hour}))
 		stuck := w.gets("a")
 		w.pass(stallAfter)
-		w.equal(w.a().Stalled, true)
+		w.equal(w.signal(policy.Stalled) == 1.0, true)
 		w.gets("a").end(Neutral)
 		w.push("b")
 		for range 3 {
@@ -170,7 +170,7 @@ func TestACallerWhoKeepsTimingOutRevealsAHang(t *testing.T) {
 				w.pass(time.Second)
 			}
 			w.gets("a")
-			w.equal(w.a().Stalled, abandoned)
+			w.equal(w.signal(policy.Stalled) == 1.0, abandoned)
 		})
 	}
 }

@@ -22,7 +22,6 @@ type Replica struct {
 	Metadata       *wire.Metadata
 	Healthy        bool // its agent is pushing and its engine is well
 	BackendHealthy bool
-	Stalled        bool
 	Active         int
 	LastSeen       time.Time
 	Signals        policy.Values
@@ -112,7 +111,7 @@ func (f *Fleet) copyReplicas() []*Replica {
 func (r *replica) view() *Replica {
 	v := &Replica{
 		PeerID: r.id, Metadata: &r.push.Metadata, Healthy: r.healthy(), BackendHealthy: r.push.Backend.Healthy,
-		Stalled: r.stalled, Active: r.active, LastSeen: r.seen, Signals: r.values, Counters: r.counters,
+		Active: r.active, LastSeen: r.seen, Signals: r.values, Counters: r.counters,
 		RTTVariation: r.rtt.variation, Hardware: r.push.Hardware, Durations: make(map[Answer]*wire.Histogram, len(r.durations)),
 	}
 	for answer, h := range r.durations {

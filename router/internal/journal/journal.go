@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// MaxLine is the length of the longest line that a search is sure to find.
-	MaxLine = 64 << 10
-	// MinBytes is the smallest size at which a file may be rotated.
-	MinBytes = 1 << 10
+	// maxLine is the length of the longest line that a search is sure to find.
+	maxLine = 64 << 10
+	// minBytes is the smallest size at which a file may be rotated.
+	minBytes = 1 << 10
 
 	private     = 0o600
 	maxSearches = 2
@@ -35,8 +35,8 @@ type Journal struct {
 
 // Open opens or creates the journal at path, to be rotated at maxBytes.
 func Open(path string, maxBytes int64) (*Journal, error) {
-	if maxBytes < MinBytes {
-		return nil, fmt.Errorf("a file must be allowed at least %d bytes, not %d", MinBytes, maxBytes)
+	if maxBytes < minBytes {
+		return nil, fmt.Errorf("a file must be allowed at least %d bytes, not %d", minBytes, maxBytes)
 	}
 	j := &Journal{path: path, maxBytes: maxBytes, searches: make(chan struct{}, maxSearches)}
 	if err := j.open(); err != nil {

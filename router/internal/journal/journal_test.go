@@ -85,14 +85,14 @@ func TestTornAndOverlongLinesCostNoOther(t *testing.T) {
 }
 
 func TestALineLargerThanAFile(t *testing.T) {
-	j, long := open(t, filepath.Join(t.TempDir(), "j"), MinBytes), "line"+strings.Repeat("x", MinBytes)
+	j, long := open(t, filepath.Join(t.TempDir(), "j"), minBytes), "line"+strings.Repeat("x", minBytes)
 	write(t, j, "line 1\n"+long+"\nline 2\n")
 	expect(t, j, "line 2", long)
 }
 
 func TestADeletedFileIsMadeAgain(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "j")
-	j := open(t, path, MinBytes)
+	j := open(t, path, minBytes)
 	write(t, j, "line 1\n")
 	must(t, os.Remove(path))
 	if _, err := j.Search(t.Context(), []byte("line"), nil); err == nil {
@@ -136,7 +136,7 @@ func TestUnusablePaths(t *testing.T) {
 	dir := t.TempDir()
 	must(t, syscall.Mkfifo(dir+"/pipe", 0o600))
 	for _, path := range []string{dir, dir + "/pipe", dir + "/no/folder"} {
-		if _, err := Open(path, MinBytes); err == nil || !strings.Contains(err.Error(), path) {
+		if _, err := Open(path, minBytes); err == nil || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}

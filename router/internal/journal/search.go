@@ -77,7 +77,7 @@ func linesBefore(file *os.File, end int64, block []byte) (lines []byte, start in
 	if _, err := file.ReadAt(lines, start); err != nil || start == 0 {
 		return lines, 0, err
 	}
-	partial := bytes.IndexByte(lines[:MaxLine], '\n') + 1
+	partial := bytes.IndexByte(lines[:maxLine], '\n') + 1
 	return lines[partial:], start + int64(partial), nil
 }
 
@@ -89,7 +89,7 @@ func matching(lines, needle []byte) [][]byte {
 			return found
 		}
 		line, rest, ended := bytes.Cut(lines[bytes.LastIndexByte(lines[:at], '\n')+1:], []byte("\n"))
-		if lines = rest; ended && len(line) <= MaxLine {
+		if lines = rest; ended && len(line) <= maxLine {
 			found = append(found, line)
 		}
 	}

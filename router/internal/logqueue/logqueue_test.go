@@ -17,7 +17,7 @@ func TestAnUnreadLogBlocksNobodyAndLossIsCounted(t *testing.T) {
 		for range depth + 7 {
 			log.With("key", "value").Info("line")
 		}
-		go func() { stop(); writer.Close() }()
+		go func() { stop(); _ = writer.Close() }()
 		text, _ := io.ReadAll(reader)
 		if n := strings.Count(string(text), "msg=line key=value"); n != depth || !strings.Contains(string(text), "lines_lost=7") {
 			t.Errorf("%d lines, starting with %.300s", n, text)

@@ -10,15 +10,15 @@ import (
 	"unicode/utf8"
 )
 
-// MaxModelBytes is the length of the longest model name.
-const MaxModelBytes = 256
+// maxModelBytes is the length of the longest model name.
+const maxModelBytes = 256
 
 // maxSpans bounds each list of spans. The last one grows to cover whatever follows.
 const maxSpans = 1024
 
 var (
 	errNoModel  = errors.New(`"model" is missing; name one that GET /v1/models lists`)
-	errBadModel = fmt.Errorf(`"model" must be a string of at most %d bytes of UTF-8`, MaxModelBytes)
+	errBadModel = fmt.Errorf(`"model" must be a string of at most %d bytes of UTF-8`, maxModelBytes)
 )
 
 // A Span is the range body[Start:End] of a request body. It covers whole JSON values.
@@ -83,7 +83,7 @@ func (r *Request) ScanMultipart(contentType string, body []byte) error {
 		}
 		if err == nil && (part.FormName() == "model" || part.FormName() == "stream") {
 			var value []byte
-			value, err = io.ReadAll(io.LimitReader(part, MaxModelBytes+1))
+			value, err = io.ReadAll(io.LimitReader(part, maxModelBytes+1))
 			if part.FormName() == "model" {
 				model = value
 			} else {
@@ -101,7 +101,7 @@ func (r *Request) setModel(name []byte) error {
 	case len(name) == 0:
 		r.Model = ""
 		return errNoModel
-	case len(name) > MaxModelBytes || !utf8.Valid(name):
+	case len(name) > maxModelBytes || !utf8.Valid(name):
 		r.Model = ""
 		return errBadModel
 	case r.Model != string(name): // a pooled Request mostly sees the same model again

@@ -9,8 +9,8 @@ import (
 	"sync"
 )
 
-// MaxNamed bounds the number of per-model policies.
-const MaxNamed = 1024
+// maxNamed bounds the number of per-model policies.
+const maxNamed = 1024
 
 // ErrModelOwned is wrapped by the error of a policy that claims another policy's model.
 var ErrModelOwned = errors.New("a model can have only one policy")
@@ -77,8 +77,8 @@ func (s *Set) WithNamed(name string, p *Policy) (*Set, error) {
 		return nil, fmt.Errorf("%.140q cannot name a policy; use up to 128 letters, digits, dots, dashes and underscores", name)
 	case len(p.Models) == 0:
 		return nil, errors.New("a per-model policy needs models; list them as in `models: [my-model]`")
-	case s.named[name] == nil && len(s.named) >= MaxNamed:
-		return nil, fmt.Errorf("there are already %d per-model policies; list several models in one", MaxNamed)
+	case s.named[name] == nil && len(s.named) >= maxNamed:
+		return nil, fmt.Errorf("there are already %d per-model policies; list several models in one", maxNamed)
 	}
 	i := slices.IndexFunc(p.Models, func(model string) bool {
 		owner, ok := s.owners[model]

@@ -18,8 +18,8 @@ import (
 const (
 	// Capacity is the number of finished records kept in memory.
 	Capacity = 10_000
-	// DefaultJournalBytes is the size at which the journal is rotated.
-	DefaultJournalBytes = 64 << 20
+	// defaultJournalBytes is the size at which the journal is rotated.
+	defaultJournalBytes = 64 << 20
 )
 
 // Options configure a [Recorder]. All are optional.
@@ -67,7 +67,7 @@ func New(o Options) (*Recorder, error) {
 	log := cmp.Or(o.Log, slog.Default())
 	if o.Journal != "" {
 		var err error
-		if r.journal, err = journal.Open(o.Journal, cmp.Or(o.JournalBytes, DefaultJournalBytes)); err != nil {
+		if r.journal, err = journal.Open(o.Journal, cmp.Or(o.JournalBytes, defaultJournalBytes)); err != nil {
 			return nil, fmt.Errorf("opening the decision log: %w", err)
 		}
 		r.sinks = append(r.sinks, startSink("journal", appendJournalLine, r.journal.Append, r.journal.Close, log))

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// MaxBodyBytes is the size of the largest request body.
-	MaxBodyBytes = 32 << 20
+	// maxBodyBytes is the size of the largest request body.
+	maxBodyBytes = 32 << 20
 	// A body up to this size costs about what its connection does, and is never refused for memory.
 	smallBody = 32 << 10
 )
@@ -36,9 +36,9 @@ func (b *budget) take(n int64) bool {
 func (x *exchange) readBody() *refusal.Error {
 	size := x.r.ContentLength
 	if size < 0 {
-		size = MaxBodyBytes
+		size = maxBodyBytes
 	}
-	for size <= MaxBodyBytes && len(x.body) <= MaxBodyBytes {
+	for size <= maxBodyBytes && len(x.body) <= maxBodyBytes {
 		// One byte more than the body has lets the read that finds its end fit.
 		if len(x.body) == cap(x.body) && !x.growBody(min(size+1, max(smallBody, 2*int64(cap(x.body))))) {
 			return refusal.Busy.New("the router's memory for large request bodies is in use")
@@ -46,7 +46,7 @@ func (x *exchange) readBody() *refusal.Error {
 		n, err := x.r.Body.Read(x.body[len(x.body):cap(x.body)])
 		x.body = x.body[:len(x.body)+n]
 		switch {
-		case len(x.body) > MaxBodyBytes, err == nil:
+		case len(x.body) > maxBodyBytes, err == nil:
 		case err == io.EOF:
 			return nil
 		case errors.Is(err, os.ErrDeadlineExceeded):
@@ -55,7 +55,7 @@ func (x *exchange) readBody() *refusal.Error {
 			return refusal.Invalid.New("the request body was cut short or wrongly framed")
 		}
 	}
-	return refusal.TooLarge.New("the request body is over the limit of %d MiB", MaxBodyBytes>>20)
+	return refusal.TooLarge.New("the request body is over the limit of %d MiB", maxBodyBytes>>20)
 }
 
 func (x *exchange) growBody(size int64) bool {
