@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warpsight/warpsight/agent/internal/dialect"
 	"github.com/warpsight/warpsight/agent/internal/engine"
 	"github.com/warpsight/warpsight/agent/internal/history"
 	"github.com/warpsight/warpsight/agent/internal/machine"
+	"github.com/warpsight/warpsight/agent/internal/normal"
 	"github.com/warpsight/warpsight/internal/wire"
 )
 
@@ -39,7 +39,7 @@ func (r *replica) with(f func()) {
 	f()
 }
 
-func (r *replica) scraped(reading *dialect.Reading, configInfo map[string]any, now time.Time) {
+func (r *replica) scraped(reading *normal.Reading, configInfo map[string]any, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.recent.Add(reading, now)

@@ -53,20 +53,25 @@ type sample struct {
 	graphsHoldCollectives bool
 }
 
-func newSample(doc *signals.Document) *sample {
+// newSample follows the last sample of w, if it has one.
+func newSample(doc *signals.Document, w window) *sample {
 	s := &sample{Document: signals.Document{PayloadNS: doc.PayloadNS, Collectors: doc.Collectors}}
-	var scraped []signals.Metric
+	scraped := scrape{}
 	for _, m := range doc.Metrics {
 		switch {
 		case time.Duration(doc.PayloadNS-m.UpdatedNS) > staleAfter:
 		case slices.Contains(sampled, m.Name):
 			s.Metrics = append(s.Metrics, m)
-		case quantityOf(m.Name) != 0:
-			scraped = append(scraped, m)
+		default:
+			scraped.add(m)
 		}
 	}
 	if doc.Collector("engine").State == signals.OK {
-		s.engine = readEngine(scraped)
+		var before engine
+		if len(w) > 0 {
+			before = w.now().engine
+		}
+		s.engine = scraped.read(before)
 	}
 	s.graphsHoldCollectives = slices.ContainsFunc(doc.Resources, func(r signals.Resource) bool {
 		return r.Kind == "cuda_graph" && r.Attributes["category.collective"] != ""

@@ -111,6 +111,22 @@ func vllm(running, waiting, kv float64, tokens uint64) act {
 		gauge("vllm:kv_cache_usage_perc", kv), counter("vllm:generation_tokens_total", tokens))
 }
 
+func triton(waiting, kv, iterations float64) act {
+	return together(collector("engine", signals.OK), func(s *scene) {
+		s.SetGauge("nv_trt_llm_request_metrics", signals.Tags{"request_type": "active"}, 8)
+		s.SetGauge("nv_trt_llm_request_metrics", signals.Tags{"request_type": "waiting"}, waiting)
+		s.SetGauge("nv_trt_llm_kv_cache_block_metrics", signals.Tags{"kv_cache_block_type": "used"}, 900)
+		s.SetGauge("nv_trt_llm_kv_cache_block_metrics", signals.Tags{"kv_cache_block_type": "fraction"}, kv)
+		s.SetGauge("nv_trt_llm_general_metrics", signals.Tags{"general_type": "iteration_counter"}, 100+iterations*float64(s.second))
+	})
+}
+
+func tensorRT(waiting, kv float64, tokens uint64) act {
+	return together(collector("engine", signals.OK),
+		gauge("trtllm_num_requests_running", 8), gauge("trtllm_num_requests_waiting", waiting),
+		gauge("trtllm_kv_cache_utilization", kv), counter("trtllm_generation_tokens", tokens))
+}
+
 func moduleLoad(s *scene) { s.AddProfile(apiTime, nil, frame("cuModuleLoadData", 0.2, 1)) }
 func probed(s *scene)     { s.AddProfile(apiTime, nil, frame("cuGraphLaunch", 0.1, 100)) }
 

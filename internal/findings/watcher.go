@@ -47,7 +47,7 @@ func (w *Watcher) observe(doc *signals.Document, applies func(rule) bool) (stand
 	for _, c := range doc.Collectors {
 		w.worked[c.Name] = w.worked[c.Name] || c.State == signals.OK
 	}
-	w.window = w.window.with(newSample(doc))
+	w.window = w.window.with(newSample(doc, w.window))
 	for i, r := range rules {
 		s := &w.states[i]
 		if s.raised {

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/warpsight/warpsight/agent/internal/dialect"
+import "github.com/warpsight/warpsight/internal/dialect"
 
 // The names of the engines.
 const (

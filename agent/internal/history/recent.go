@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/warpsight/warpsight/agent/internal/dialect"
+	"github.com/warpsight/warpsight/agent/internal/normal"
 	"github.com/warpsight/warpsight/internal/wire"
 )
 
@@ -13,7 +13,7 @@ const window = time.Minute
 // Recent holds the last reading, and what the readings of the last minute added.
 // The shortest interval between scrapes bounds its size.
 type Recent struct {
-	last   *dialect.Reading
+	last   *normal.Reading
 	lastAt time.Time
 	steps  []step
 }
@@ -28,10 +28,10 @@ type step struct {
 type work struct{ tokens, seconds float64 }
 
 // Add takes the next reading. The first, and one after a gap of over a minute, is only a baseline.
-func (r *Recent) Add(next *dialect.Reading, now time.Time) {
+func (r *Recent) Add(next *normal.Reading, now time.Time) {
 	if before := r.last; before != nil && now.Sub(r.lastAt) <= window {
 		if restarted(before, next) {
-			before = &dialect.Reading{}
+			before = &normal.Reading{}
 		}
 		s := step{
 			ttft:       growth(before.Engine.TTFT, next.Engine.TTFT),
@@ -70,7 +70,7 @@ func (r *Recent) expire(now time.Time) {
 	r.steps = slices.DeleteFunc(r.steps, func(s step) bool { return now.Sub(s.at) >= window })
 }
 
-func restarted(before, next *dialect.Reading) bool {
+func restarted(before, next *normal.Reading) bool {
 	return before.Birth != next.Birth && before.Birth != 0 && next.Birth != 0 ||
 		fell(before.Engine.TTFT, next.Engine.TTFT) || fell(before.Engine.ITL, next.Engine.ITL)
 }
@@ -124,7 +124,7 @@ func accumulate(sum, h *wire.Histogram) *wire.Histogram {
 	return sum
 }
 
-func workDone(before, next dialect.Speed) work {
+func workDone(before, next normal.Speed) work {
 	then, now := totals(before), totals(next)
 	if now.tokens < then.tokens || now.seconds < then.seconds {
 		return now
@@ -132,7 +132,7 @@ func workDone(before, next dialect.Speed) work {
 	return work{now.tokens - then.tokens, now.seconds - then.seconds}
 }
 
-func totals(s dialect.Speed) work {
+func totals(s normal.Speed) work {
 	if s.Tokens == nil || s.Seconds == nil {
 		return work{}
 	}

@@ -1,4 +1,4 @@
-package dialect
+package normal
 
 import (
 	"fmt"
@@ -9,10 +9,11 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/warpsight/warpsight/agent/internal/scrape"
+	"github.com/warpsight/warpsight/internal/dialect"
 	"github.com/warpsight/warpsight/internal/wire"
 )
 
-func read(t *testing.T, text string, dialects ...Dialect) *Reading {
+func read(t *testing.T, text string, dialects ...dialect.Dialect) *Reading {
 	t.Helper()
 	page, err := new(scrape.Parser).Parse([]byte(text))
 	if err != nil {
@@ -33,12 +34,12 @@ func histogramOf(below, count uint64, sum float64) *wire.Histogram {
 }
 
 var pages = map[string]struct {
-	dialects []Dialect
+	dialects []dialect.Dialect
 	text     string
 	want     wire.Engine
 }{
 	"vLLM adds its engines, and takes the fullest cache": {
-		[]Dialect{VLLM()},
+		[]dialect.Dialect{dialect.VLLM()},
 		`
 vllm:kv_cache_usage_perc{engine="0"} 0.25
 vllm:kv_cache_usage_perc{engine="1"} 0.5
@@ -56,24 +57,24 @@ vllm:request_success_total{engine="1",finished_reason="abort"} 0
 		},
 	},
 	"of two spellings the newer counts alone": {
-		[]Dialect{VLLM()},
+		[]dialect.Dialect{dialect.VLLM()},
 		`
 vllm:gpu_cache_usage_perc 0.9
 vllm:kv_cache_usage_perc 0.1
 ` + observations("vllm:time_per_output_token_seconds", "", 9, 9, 9) + observations("vllm:inter_token_latency_seconds", "", 0, 0, 0),
 		wire.Engine{KVCacheUtilization: new(0.1), ITL: histogramOf(0, 0, 0)},
 	},
-	"look-alikes mean nothing": {[]Dialect{VLLM(), SGLang()}, `
+	"look-alikes mean nothing": {[]dialect.Dialect{dialect.VLLM(), dialect.SGLang()}, `
 vllm:cpu_cache_usage_perc 1
 vllm:num_requests_waiting_by_reason{reason="capacity"} 1
 vllm:num_preemptions_created 1.7e9
 sglang:swa_token_usage 1
 sglang:num_retracted_reqs 1
 ` + observations("vllm:request_time_per_output_token_seconds", "", 1, 1, 1), wire.Engine{}},
-	"Ray's prefix":  {[]Dialect{VLLM()}, `ray_vllm_num_requests_waiting{WorkerId="a"} 2`, wire.Engine{WaitingRequests: new(2.0)}},
-	"NIM's lack of": {[]Dialect{VLLM(), NIM()}, "gpu_cache_usage_perc 0.5\nrequest_success_total 3", wire.Engine{KVCacheUtilization: new(0.5)}},
+	"Ray's prefix":  {[]dialect.Dialect{dialect.VLLM()}, `ray_vllm_num_requests_waiting{WorkerId="a"} 2`, wire.Engine{WaitingRequests: new(2.0)}},
+	"NIM's lack of": {[]dialect.Dialect{dialect.VLLM(), dialect.NIM()}, "gpu_cache_usage_perc 0.5\nrequest_success_total 3", wire.Engine{KVCacheUtilization: new(0.5)}},
 	"SGLang counts each scheduler once, under whichever rank": {
-		[]Dialect{SGLang()},
+		[]dialect.Dialect{dialect.SGLang()},
 		`
 sglang_num_running_reqs{dp_rank="0",tp_rank="0",pp_rank="0"} 4
 sglang_num_running_reqs{dp_rank="0",tp_rank="1",pp_rank="1"} 3
@@ -87,25 +88,25 @@ sglang_num_queue_reqs{priority="2"} 2
 		wire.Engine{RunningRequests: new(14.0), WaitingRequests: new(7.0), PreemptionsTotal: new(6.0), PromptTokens: histogramOf(1, 3, 9)},
 	},
 	"priorities without a total are added": {
-		[]Dialect{SGLang()}, "sglang:num_queue_reqs{priority=\"1\"} 5\nsglang:num_queue_reqs{priority=\"2\"} 2", wire.Engine{WaitingRequests: new(7.0)},
+		[]dialect.Dialect{dialect.SGLang()}, "sglang:num_queue_reqs{priority=\"1\"} 5\nsglang:num_queue_reqs{priority=\"2\"} 2", wire.Engine{WaitingRequests: new(7.0)},
 	},
-	"Triton picks by label": {[]Dialect{Triton(), TensorRT()}, `
+	"Triton picks by label": {[]dialect.Dialect{dialect.Triton(), dialect.TensorRT()}, `
 nv_trt_llm_request_metrics{request_type="max"} 64
 nv_trt_llm_request_metrics{request_type="active"} 3
 nv_trt_llm_kv_cache_block_metrics{kv_cache_block_type="used"} 900
 nv_trt_llm_kv_cache_block_metrics{kv_cache_block_type="fraction"} 0.75
 `, wire.Engine{RunningRequests: new(3.0), KVCacheUtilization: new(0.75)}},
 	"TensorRT-LLM before its prefix": {
-		[]Dialect{Triton(), TensorRT()}, observations("time_per_output_token_seconds", "", 1, 1, 0.5), wire.Engine{ITL: histogramOf(1, 1, 0.5)},
+		[]dialect.Dialect{dialect.Triton(), dialect.TensorRT()}, observations("time_per_output_token_seconds", "", 1, 1, 0.5), wire.Engine{ITL: histogramOf(1, 1, 0.5)},
 	},
-	"llama.cpp has no KV use": {[]Dialect{LlamaCpp()}, "llamacpp:requests_deferred 0", wire.Engine{WaitingRequests: new(0.0)}},
+	"llama.cpp has no KV use": {[]dialect.Dialect{dialect.LlamaCpp()}, "llamacpp:requests_deferred 0", wire.Engine{WaitingRequests: new(0.0)}},
 	"without +Inf there is only a mean": {
-		[]Dialect{VLLM()},
+		[]dialect.Dialect{dialect.VLLM()},
 		"vllm:time_to_first_token_seconds_bucket{le=\"1\"} 1\nvllm:time_to_first_token_seconds_sum 3\nvllm:time_to_first_token_seconds_count 2",
 		wire.Engine{TTFT: &wire.Histogram{Count: 2, Sum: 3}},
 	},
 	"values out of range cannot spoil a push": {
-		[]Dialect{VLLM()},
+		[]dialect.Dialect{dialect.VLLM()},
 		`
 vllm:kv_cache_usage_perc 1.0001
 vllm:num_requests_running NaN
@@ -126,16 +127,16 @@ func TestPagesAreReadInCommonNames(t *testing.T) {
 
 func TestWhatEachEngineCanTellOfAHang(t *testing.T) {
 	for _, c := range []struct {
-		dialect       Dialect
+		dialect       dialect.Dialect
 		load, moving  string
 		live, hasWork bool
 	}{
-		{VLLM(), "vllm:num_requests_waiting 1", "vllm:generation_tokens_total", true, true},
-		{VLLM(), "vllm:num_requests_running 0", "vllm:prompt_tokens_total", true, false},
-		{SGLang(), "sglang:num_running_reqs 1", "sglang:generation_tokens_total", false, true},
-		{SGLang(), "sglang:num_running_reqs 1", "sglang:gen_throughput", true, true},
-		{TensorRT(), "trtllm_num_requests_running 32", "trtllm_generation_tokens_total", false, false},
-		{LlamaCpp(), "llamacpp:requests_processing 1", "llamacpp:n_decode_total", false, true},
+		{dialect.VLLM(), "vllm:num_requests_waiting 1", "vllm:generation_tokens_total", true, true},
+		{dialect.VLLM(), "vllm:num_requests_running 0", "vllm:prompt_tokens_total", true, false},
+		{dialect.SGLang(), "sglang:num_running_reqs 1", "sglang:generation_tokens_total", false, true},
+		{dialect.SGLang(), "sglang:num_running_reqs 1", "sglang:gen_throughput", true, true},
+		{dialect.TensorRT(), "trtllm_num_requests_running 32", "trtllm_generation_tokens_total", false, false},
+		{dialect.LlamaCpp(), "llamacpp:requests_processing 1", "llamacpp:n_decode_total", false, true},
 	} {
 		at := func(n int) *Reading { return read(t, fmt.Sprintf("%s\n%s %d", c.load, c.moving, n), c.dialect) }
 		if r := at(1); r.Live != c.live || (r.Load > 0) != c.hasWork || !slices.Equal(r.Pulse, at(1).Pulse) || slices.Equal(r.Pulse, at(2).Pulse) {
@@ -149,7 +150,7 @@ func TestSGLangCountsTheRequestsThatItsGaugesMayStillShow(t *testing.T) {
 sglang:gen_throughput 9
 sglang:num_requests_total{is_streaming="true"} 3
 sglang:num_requests_total{is_streaming="false"} 4
-sglang:num_aborted_requests_total 1`, SGLang())
+sglang:num_aborted_requests_total 1`, dialect.SGLang())
 	if r.Load != 2 || r.Ended != 8 || !slices.Contains(r.Report, 9) {
 		t.Errorf("got %+v", r)
 	}
@@ -164,7 +165,7 @@ func FuzzAnyPageMakesAValidPush(f *testing.F) {
 		if err != nil {
 			return
 		}
-		reading, _ := Read(page, []Dialect{VLLM(), SGLang(), Triton(), LlamaCpp(), TensorRT()})
+		reading, _ := Read(page, []dialect.Dialect{dialect.VLLM(), dialect.SGLang(), dialect.Triton(), dialect.LlamaCpp(), dialect.TensorRT()})
 		push := wire.Push{
 			PeerID: "p", Instance: "i", Sequence: 1, Backend: wire.Backend{URL: "http://engine"}, Engine: &reading.Engine,
 			Metadata: wire.Metadata{Model: "m", Engine: "custom", Capacity: 1, Capability: wire.CapabilityLLM},

@@ -1,0 +1,122 @@
+package normal
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/warpsight/warpsight/agent/internal/scrape"
+	"github.com/warpsight/warpsight/internal/dialect"
+	"github.com/warpsight/warpsight/internal/wire"
+)
+
+// A Reading is what one page says. It shares nothing with the page, and is never changed.
+type Reading struct {
+	// Engine lacks what takes more than one page: age, speeds and recent latencies.
+	Engine     wire.Engine
+	BatchLimit *float64
+
+	PromptSpeed, GenerationSpeed Speed
+
+	// Pulse differs between two readings if the engine worked between them. If Live, the reverse holds too.
+	Pulse []float64
+	Live  bool
+	// Load is the requests that were running or waiting when Report last changed, or 0 if that cannot
+	// be trusted. Ended counts requests as they end, where Load may lag behind.
+	Load, Ended float64
+	Report      []float64
+	// Birth differs between two readings of different processes, where the engine exports it.
+	Birth float64
+}
+
+// Speed is an engine's own figure for tokens a second, and the totals behind it.
+type Speed struct{ Gauge, Tokens, Seconds *float64 }
+
+// Read reads a page in the first of the dialects that it speaks, and reports whether there is one.
+func Read(page *scrape.Page, dialects []dialect.Dialect) (_ *Reading, understood bool) {
+	for _, d := range dialects {
+		r := reader{page: page, dialect: &d}
+		if reading := r.read(); r.found {
+			return reading, true
+		}
+	}
+	return &Reading{}, false
+}
+
+type reader struct {
+	page    *scrape.Page
+	dialect *dialect.Dialect
+	found   bool
+}
+
+func (r *reader) read() *Reading {
+	d := r.dialect
+	e := wire.Engine{
+		KVCacheUtilization: fraction(r.first(d.KVCache...)),
+		RunningRequests:    total(r.first(d.Running...)),
+		WaitingRequests:    total(r.first(d.Waiting...)),
+		PreemptionsTotal:   total(r.first(d.Preemptions...)),
+		TTFT:               r.histogram(d.TTFT),
+		ITL:                r.histogram(d.ITL),
+		PromptTokens:       r.histogram(d.PromptLength),
+		GenerationTokens:   r.histogram(d.GenerationLength),
+		FinishReasons:      byReason(r.first(d.Finished...)),
+	}
+	reading := &Reading{
+		Engine:          e,
+		BatchLimit:      total(r.first(d.BatchLimit...)),
+		PromptSpeed:     r.speed(d.PromptSpeed),
+		GenerationSpeed: r.speed(d.GenerationSpeed),
+	}
+	if !d.LoadLingers {
+		reading.Load = orZero(e.RunningRequests) + orZero(e.WaitingRequests)
+	}
+	for _, n := range d.Ended {
+		reading.Ended += orZero(total(r.first(n)))
+	}
+	for _, n := range d.Report {
+		reading.Report = append(reading.Report, plainSum(r.first(n)))
+	}
+	for i, n := range slices.Concat(d.Heartbeat, d.Pulse) {
+		samples := r.first(n)
+		reading.Live = reading.Live || i < len(d.Heartbeat) && len(samples) > 0
+		reading.Pulse = append(reading.Pulse, plainSum(samples))
+	}
+	reading.Birth = plainSum(r.samples(dialect.Name{Metric: "process_start_time_seconds"}))
+	return reading
+}
+
+func (r *reader) speed(s dialect.Speed) Speed {
+	return Speed{total(r.first(s.Gauge...)), total(r.first(s.Tokens...)), total(r.first(s.Seconds...))}
+}
+
+// first returns the samples of the first spelling that the page has.
+func (r *reader) first(spellings ...dialect.Name) []dialect.Sample {
+	samples := dialect.First(r.dialect, spellings, r.samples)
+	r.found = r.found || len(samples) > 0
+	return samples
+}
+
+func (r *reader) samples(n dialect.Name) (picked []dialect.Sample) {
+	for _, s := range r.page.Samples(n.Metric) {
+		if n.Picks(s.Labels) {
+			picked = append(picked, dialect.Sample{Labels: s.Labels, Value: s.Value})
+		}
+	}
+	return picked
+}
+
+func (r *reader) histogram(spellings []dialect.Name) *wire.Histogram {
+	for _, n := range spellings {
+		for _, prefix := range r.dialect.Prefixes {
+			stem := prefix + n.Metric
+			counts, sums := r.samples(dialect.Name{Metric: stem + "_count"}), r.samples(dialect.Name{Metric: stem + "_sum"})
+			if len(counts) > 0 && len(sums) > 0 {
+				r.found = true
+				return histogram(r.page.Samples(stem+"_bucket"), counts, sums)
+			}
+		}
+	}
+	return nil
+}
+
+func orZero(v *float64) float64 { return *cmp.Or(v, new(0.0)) }
