@@ -27,6 +27,10 @@ const (
 
 	expireAfter = 10 * time.Minute
 	sweepEvery  = time.Minute
+	// In a crowded store, the series of workers that have ended must not keep out those of new ones.
+	// A live series is written every minute at least.
+	crowdedAbove       = maxSeries * 3 / 4
+	crowdedExpireAfter = 2 * time.Minute
 )
 
 // The store's own reasons in warpsight_records_lost.

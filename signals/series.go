@@ -70,8 +70,12 @@ func (s *Store) update(name string, typ Type, tags Tags, create bool, write func
 // sweep frees the series that have expired.
 func (s *Store) sweep(now time.Time) {
 	s.swept = now
+	life := expireAfter
+	if len(s.series) > crowdedAbove {
+		life = crowdedExpireAfter
+	}
 	for key, old := range s.series {
-		if now.Sub(old.updated) >= expireAfter {
+		if now.Sub(old.updated) >= life {
 			delete(s.series, key)
 		}
 	}

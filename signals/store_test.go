@@ -129,6 +129,22 @@ func TestSeriesCapFreesExpiredSlotsWithoutAReader(t *testing.T) {
 	f.wantLost("ring_full", 1)
 }
 
+func TestEndedWorkersLeaveRoomForNewOnes(t *testing.T) {
+	const perMinute = maxSeries / 5
+	f := newFixture(t)
+	for minute := range 30 {
+		for i := range perMinute {
+			f.SetGauge("brief", Tags{"pid": fmt.Sprint(minute, "-", i)}, 1)
+		}
+		f.AddCounter("steady", nil, 1)
+		f.advance(time.Minute)
+	}
+	if total := f.stats("steady").Total; total != Uint(30) {
+		t.Errorf("a live counter has %v of 30", total)
+	}
+	f.wantLost(lostSeriesCap, 0)
+}
+
 func TestOddTextKeepsSeriesApart(t *testing.T) {
 	f, long, many := newFixture(t), strings.Repeat("x", 100_000), Tags{}
 	for i := range maxTags + 1 {

@@ -14,7 +14,7 @@ import (
 
 const (
 	maxPerSecond = 50 // entries in the list of errors; the counters have no cap
-	refreshTime  = 4 * time.Minute
+	refreshTime  = time.Minute
 
 	errorsMetric = "workload_errors"
 	lostBytes    = "console_bytes"
