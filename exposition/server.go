@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/warpsight/warpsight/internal/beacon"
 	"github.com/warpsight/warpsight/signals"
 )
@@ -42,7 +40,9 @@ func Serve(ctx context.Context, listener net.Listener, store *signals.Store, opt
 	if withdraw, err := beacon.Signals.Announce(listener.Addr()); err == nil {
 		defer withdraw()
 	}
+	clients := newCrowd(listener)
 	server := &http.Server{
+		ConnState:         clients.follow,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		Handler:           newHandler(store, listener.Addr(), options),
 		MaxHeaderBytes:    maxHeaderBytes,
@@ -52,7 +52,7 @@ func Serve(ctx context.Context, listener net.Listener, store *signals.Store, opt
 		IdleTimeout:       idleTimeout,
 	}
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(netutil.LimitListener(listener, maxConnections)) }()
+	go func() { served <- server.Serve(clients) }()
 
 	var err error
 	select {

@@ -118,12 +118,28 @@ func TestConnectionsOverTheLimitWait(t *testing.T) {
 		}
 	}
 	extra := dial(t, address, request)
-	if line, err := firstLine(extra, 50*time.Millisecond); !errors.Is(err, os.ErrDeadlineExceeded) && time.Since(started) < idleTimeout {
+	if line, err := firstLine(extra, 50*time.Millisecond); !errors.Is(err, os.ErrDeadlineExceeded) && time.Since(started) < yieldAfter {
 		t.Fatalf("a connection over the limit got %q (%v)", line, err)
 	}
 	held.Close()
 	if line, err := firstLine(extra, patience); line != "HTTP/1.1 200 OK\r" {
 		t.Errorf("with room again, got %q (%v)", line, err)
+	}
+}
+
+func TestStalledClientsGiveWayToNewOnes(t *testing.T) {
+	endless := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for err := error(nil); err == nil; {
+			_, err = w.Write(make([]byte, 1<<20))
+		}
+	})
+	address := serve(t, newFixture(t, nil).store, Options{Routes: map[string]http.Handler{"/endless": endless}})
+	for range maxConnections {
+		dial(t, address, "GET /endless HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	}
+	scraper := dial(t, address, "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	if line, err := firstLine(scraper, writeTimeout-time.Second); line != "HTTP/1.1 200 OK\r" {
+		t.Errorf("got %q (%v)", line, err)
 	}
 }
 
