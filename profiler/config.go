@@ -3,7 +3,6 @@ package profiler
 import (
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 
@@ -65,6 +64,3 @@ func resolve(path string) string {
 	}
 	return path
 }
-
-// newLog returns the logger for our own messages.
-func newLog() *log.Logger { return log.New(os.Stderr, "warpsight: ", 0) }
