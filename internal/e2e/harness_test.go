@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -63,11 +64,20 @@ func launch(tb testing.TB, program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+var portsGiven atomic.Int64
+
+// freeAddress never repeats itself, and keeps below the ports that the kernel hands out meanwhile.
 func freeAddress(tb testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(tb, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	const first, count = 20_000, 12_000
+	for range count {
+		address := fmt.Sprint("127.0.0.1:", first+(int64(os.Getpid())*500+portsGiven.Add(1))%count)
+		if listener, err := net.Listen("tcp", address); err == nil {
+			listener.Close()
+			return address
+		}
+	}
+	tb.Fatal("no port is free")
+	return ""
 }
 
 type router struct {

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/warpsight/warpsight/internal/sim"
 	"github.com/warpsight/warpsight/internal/sim/engine"
 	"github.com/warpsight/warpsight/signals"
@@ -57,7 +59,8 @@ func BenchmarkSoak(b *testing.B) {
 	for _, c := range r.await(delivering("cupti", "nvml", "process", "engine", "console")).Collectors {
 		fmt.Printf("%-8s %s %s\n", c.Name, c.State, c.Reason)
 	}
-	front.await(func(row) bool { return front.call("POST", "/v1/chat/completions", soakChat, nil) == nil })
+	front.await(func(row) bool { return front.call("POST", "/v1/chat/completions", shortChat, nil) == nil })
+	fillRecords(b, front)
 
 	var minutes []sample
 	for left := *soakFor; left > 0; left -= time.Minute {
@@ -67,7 +70,17 @@ func BenchmarkSoak(b *testing.B) {
 	judgeGrowth(b, minutes[min(len(minutes), int(warmUp/time.Minute)):])
 }
 
-var soakChat = []byte(`{"model":"` + engine.Model + `","stream":true,"max_tokens":4,"messages":[{"role":"user","content":"a few words"}]}`)
+var shortChat = []byte(`{"model":"` + engine.Model + `","stream":true,"max_tokens":4,"messages":[{"role":"user","content":"a few words"}]}`)
+
+// fillRecords fills the router's memory of requests, which the soak's own traffic would take an hour to.
+func fillRecords(b *testing.B, front router) {
+	var group errgroup.Group
+	group.SetLimit(32)
+	for range 10_000 {
+		group.Go(func() error { return front.call("POST", "/v1/chat/completions", shortChat, nil) })
+	}
+	must(b, group.Wait())
+}
 
 func soakMinute(b *testing.B, r *run, front router, length time.Duration) sample {
 	seen := map[string][]float64{}
@@ -81,7 +94,7 @@ func soakMinute(b *testing.B, r *run, front router, length time.Duration) sample
 	for n := 0; time.Now().Before(end); n++ {
 		note(r.get("/metrics"))
 		for range 3 {
-			note(front.call("POST", "/v1/chat/completions", soakChat, nil))
+			note(front.call("POST", "/v1/chat/completions", shortChat, nil))
 		}
 		if n%10 == 0 {
 			note(r.get("/api/v1/query?query="+url.QueryEscape("topk(5, rate(cuda_kernels_nanoseconds_total[1m]))")))
