@@ -12,8 +12,8 @@ function __warpsight_complete
             complete --do-complete "__warpsight_files $last"
         case 'command *'
             set -l line (string escape -- $words) "$last"
-            set -l count (string replace 'command ' '' $reply[1])
-            complete --do-complete "$line[-$count..]"
+            set -l first (string replace 'command ' - $reply[1])
+            complete --do-complete "$line[$first..-1]"
     end
 end
 
