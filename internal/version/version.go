@@ -11,12 +11,18 @@ var Version string
 
 // String returns the release, else the version that the go command stamped, else "devel".
 func String() string {
-	version := Version
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		version = info.Main.Version
+	var stamped string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		stamped = info.Main.Version
 	}
-	if version == "" || version == "(devel)" {
-		return "devel"
+	return choose(Version, stamped)
+}
+
+func choose(release, stamped string) string {
+	for _, version := range []string{release, stamped} {
+		if version != "" && version != "(devel)" {
+			return strings.TrimPrefix(version, "v")
+		}
 	}
-	return strings.TrimPrefix(version, "v")
+	return "devel"
 }
