@@ -197,3 +197,13 @@ func TestThePageTellsEverySignalOfTheProfiler(t *testing.T) {
 		}
 	}
 }
+
+func TestAStallDuringTheRequestIsObserved(t *testing.T) {
+	for stalled, want := range map[float64]string{0: "", 1: "replica_stalled inspect_stalled_replica"} {
+		q := request{Replica: new(record.Story)}
+		q.Replica.Highest.Set(policy.Stalled, stalled)
+		if q.observe(); strings.Join(append(q.Observations, q.NextChecks...), " ") != want {
+			t.Errorf("stalled %v: %v, %v", stalled, q.Observations, q.NextChecks)
+		}
+	}
+}

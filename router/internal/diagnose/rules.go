@@ -3,6 +3,7 @@ package diagnose
 import (
 	"slices"
 
+	"github.com/warpsight/warpsight/router/internal/policy"
 	"github.com/warpsight/warpsight/router/internal/record"
 )
 
@@ -20,6 +21,7 @@ var (
 	checkLimit      = check{"compare_output_limit_with_visible_answer_and_reasoning_budget", "Compare the output limit with the answer: reasoning counts against it too."}
 	checkStartup    = check{"inspect_replica_queue_and_prompt_length", "Look at the replica's queue and the prompt's length; /signals on the replica shows what its GPU did."}
 	checkGeneration = check{"compare_output_length_with_inter_token_latency", "If that is too slow, compare the output's length with the replica's inter-token latency."}
+	checkHang       = check{"inspect_stalled_replica", "Run warpsight top on the replica's host and read its errors; restart the engine if it does not move."}
 	checkReasoning  = check{"review_reasoning_budget", "Lower the reasoning effort if the answer should begin sooner."}
 )
 
@@ -76,7 +78,16 @@ func delayed(q *request) bool {
 	return q.Timing.Latency.Known && 5*q.AdmissionWaitMS.N > q.Timing.Latency.N && !queued(q)
 }
 
+func onStalledReplica(q *request) bool {
+	if q.Replica == nil {
+		return false
+	}
+	stalled, _ := q.Replica.Highest.Get(policy.Stalled)
+	return stalled > 0
+}
+
 var rules = []rule{
+	{"replica_stalled", onStalledReplica, "The replica had work and made no progress while this request was on it.", []check{checkHang}},
 	{"waiting_for_upstream_activity", func(q *request) bool { return q.Outcome == "ongoing" }, "", []check{checkWait}},
 	{"request_rejected_over_context", overContext, "", []check{checkContext, checkEstimate}},
 	{"request_failed", callerFault, "", []check{checkRequest}},
