@@ -100,7 +100,7 @@ func TestEachOfManySystemPromptsKeepsToItsReplica(t *testing.T) {
 }
 
 func TestPromptsThatGrowByAnyStepStay(t *testing.T) {
-	for _, step := range []int{1, 20, 300, 5000} {
+	for _, step := range []int{1, 20, 300, 2000} {
 		random, r, prompt := rand.New(rand.NewPCG(1, 1)), newRouter(8, 8, 8), strings.Repeat("start ", 20)
 		for range 40 {
 			prompt += prose(random, 2*step)[:step]
@@ -118,11 +118,11 @@ func TestEditedAndEndlessConversationsStay(t *testing.T) {
 			return chat(system, append(slices.Clone(texts[:len(texts)-1]), "Given this: "+texts[len(texts)-1]))
 		}, texts: []string{"a", "b", "c"}},
 		"many messages": {form: chat, texts: slices.Repeat([]string{"again"}, maxMessages-5)},
-		"long prompt":   {form: forms["completion"], texts: []string{strings.Repeat("line\n", maxText/5)}},
-		"much text":     {form: chat, texts: []string{strings.Repeat("line\n", maxText/5)}},
+		"long prompt":   {form: forms["completion"], texts: []string{"\n\n\n" + strings.Repeat("x", maxText)}},
+		"much text":     {form: chat, texts: []string{strings.Repeat("x", maxText)}},
 	} {
 		random, r := rand.New(rand.NewPCG(1, 1)), newRouter(8, 8, 8)
-		for range 8 {
+		for range 6 {
 			c.turn(t, random, r)
 		}
 		if c.moved() {

@@ -55,14 +55,9 @@ func prose(random *rand.Rand, size int) string {
 // A form writes a request from a system prompt, which may be empty, and alternating messages.
 type form func(system string, texts []string) map[string]any
 
+// The Anthropic and Responses forms give the keys of chat.
 var forms = map[string]form{
 	"chat": chat,
-	"anthropic": func(system string, texts []string) map[string]any {
-		return map[string]any{"system": system, "messages": messages(texts)}
-	},
-	"responses": func(system string, texts []string) map[string]any {
-		return map[string]any{"instructions": system, "input": messages(texts)}
-	},
 	"completion": func(system string, texts []string) map[string]any {
 		return map[string]any{"prompt": system + strings.Join(texts, "")}
 	},

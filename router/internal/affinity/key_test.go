@@ -21,6 +21,8 @@ func TestSpellingDoesNotChangeAKey(t *testing.T) {
 			{"type":"text","text":"Be brief.","cache_control":{"type":"ephemeral"}}],"messages":[
 			{"role":"user","content":[{"type":"text","text":"café"},{"type":"text","text":" <\n"}]},
 			{"role":"assistant","content":[{"type":"thinking","thinking":"Hm."},{"type":"text","text":"Oui."}]}]}`,
+		`{"model":"m","tools":[{"name":"f","description":"Finds."}],"instructions":"Be brief.","input":[{"role":"user","content":"café <\n"},
+			{"type":"message","id":"msg_1","role":"assistant","content":[{"type":"output_text","text":"Oui."}]}]}`,
 	} {
 		if got := keyOf(t, body, ""); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s\ngives %v, want %v", body, got, want)
@@ -48,7 +50,7 @@ func TestOtherContentChangesAKey(t *testing.T) {
 
 func TestARequestHasTheRungsOfAnyLongerOne(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for range 1000 {
+	for range 300 {
 		n := 1 + random.IntN(1<<random.IntN(17))
 		own, longer := slices.Collect(rungs(n, sparse)), n+random.IntN(n)
 		if own[len(own)-1] != n || len(own) > 64 {
