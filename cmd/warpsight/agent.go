@@ -2,13 +2,10 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -39,10 +36,8 @@ func agentCommand() *cli.Command {
 			if _, err := agent.Recognize(nil, nil, config); err != nil {
 				return cli.Exit(err, 2)
 			}
-			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+			ctx, stop := asService(c.Context)
 			defer stop()
-			context.AfterFunc(ctx, stop)   // a second signal does not wait for the drain
-			signal.Ignore(syscall.SIGPIPE) // or the end of a log reader would be the agent's
 			return profiler.RunAgent(ctx, config)
 		},
 	}

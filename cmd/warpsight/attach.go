@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"math"
-	"os/signal"
 	"slices"
 	"syscall"
 
@@ -34,7 +33,7 @@ func attachCommand() *cli.Command {
 			if pid == 0 || c.Args().Present() {
 				return usageError(c, errors.New("attach takes --pid N, and no other argument"), false)
 			}
-			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+			ctx, stop := untilSignal(c.Context, syscall.SIGHUP)
 			defer stop()
 			return profiler.Attach(ctx, config, pid)
 		},

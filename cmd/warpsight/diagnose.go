@@ -42,11 +42,8 @@ func diagnoseCommand() *cli.Command {
 
 // readTimeout takes seconds, with or without a unit.
 func readTimeout(to *time.Duration) parser {
-	return func(value string) (err error) {
-		if *to, err = time.ParseDuration(value); err != nil {
-			*to, err = time.ParseDuration(value + "s")
-		}
-		if err != nil || *to <= 0 || *to > 30*time.Second {
+	return func(value string) error {
+		if timeSpan(to, time.Nanosecond, 30*time.Second)(inSeconds(value)) != nil {
 			return errors.New("must be more than 0 and at most 30 seconds")
 		}
 		return nil

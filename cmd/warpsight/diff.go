@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -26,15 +25,12 @@ func diffCommand() *cli.Command {
 		ArgsUsage: "BEFORE AFTER",
 		Flags:     all.flags(),
 		Action: func(c *cli.Context) error {
-			files, err := operands(c)
+			files, err := all.readWithOperands(c)
 			if err != nil {
 				return err
 			}
 			if len(files) != 2 {
 				return usageError(c, errors.New("diff takes two files, made by run --report or saved from /signals"), false)
-			}
-			if err := all.read(c); err != nil {
-				return err
 			}
 			options.Before, options.After = files[0], files[1]
 			// Status 1 means slower and nothing else, so that CI can tell it from a broken job.
@@ -48,10 +44,7 @@ func diffCommand() *cli.Command {
 
 func percentage(to **float64) parser {
 	return func(value string) error {
-		if n, err := strconv.ParseFloat(strings.TrimSuffix(value, "%"), 64); err == nil && n >= 0 && n <= 1e6 {
-			*to = &n
-			return nil
-		}
-		return errors.New("must be a percentage from 0 to 1000000, such as 5 or 2.5")
+		*to = new(float64)
+		return decimal(*to, 0, 1e6, "a percentage from 0 to 1000000, such as 5 or 2.5")(strings.TrimSuffix(value, "%"))
 	}
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -13,21 +11,21 @@ import (
 
 func doctorCommand() *cli.Command {
 	var options doctor.Options
-	all := slices.Concat(doctorSettings(&options), trialSettings(&options))
+	all := slices.Concat(settings{
+		{flag: "json", bare: true, usage: "print the results as JSON", parse: isOn(&options.JSON)},
+		{flag: "overhead", bare: true, usage: "measure what profiling costs", parse: isOn(&options.Overhead)},
+	}, doctorSettings(&options), trialSettings(&options))
 	return &cli.Command{
 		Name:      "doctor",
 		Usage:     "check this machine, and prove the profiler on its GPU",
 		ArgsUsage: "[-- COMMAND, which is not run but guides the search for libcupti]",
-		Flags: append([]cli.Flag{
-			&cli.BoolFlag{Name: "json", Usage: "print the results as JSON", Destination: &options.JSON, DisableDefaultText: true},
-			&cli.BoolFlag{Name: "overhead", Usage: "measure what profiling costs", Destination: &options.Overhead, DisableDefaultText: true},
-		}, all.flags()...),
+		Flags:     all.flags(),
 		Action: func(c *cli.Context) error {
 			if err := all.read(c); err != nil {
 				return err
 			}
 			options.Command = c.Args().Slice()
-			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+			ctx, stop := untilSignal(c.Context)
 			defer stop()
 			return doctor.Run(ctx, options, c.App.Writer)
 		},

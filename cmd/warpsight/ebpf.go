@@ -1,11 +1,6 @@
 package main
 
-import (
-	"errors"
-	"strconv"
-
-	"github.com/warpsight/warpsight/profiler"
-)
+import "github.com/warpsight/warpsight/profiler"
 
 func ebpfSettings(config *profiler.EBPF) settings {
 	return settings{
@@ -17,21 +12,12 @@ func ebpfSettings(config *profiler.EBPF) settings {
 		{
 			flag: "ebpf-duty", variable: "EBPF_DUTY", initial: "0.1",
 			usage: "probe launches and copies for this `SHARE` of each second; 1 is exact",
-			parse: duty(&config.Duty),
+			parse: decimal(&config.Duty, 0.01, 1, "a share from 0.01 to 1, such as 0.1"),
 		},
 		{
 			flag: "ebpf-sched", variable: "EBPF_SCHED", bare: true,
 			usage: "also measure run-queue latency and off-CPU time; every task on the host pays a little",
 			parse: isOn(&config.Sched),
 		},
-	}
-}
-
-func duty(to *float64) parser {
-	return func(value string) (err error) {
-		if *to, err = strconv.ParseFloat(value, 64); err == nil && *to >= 0.01 && *to <= 1 {
-			return nil
-		}
-		return errors.New("must be a share from 0.01 to 1, such as 0.1")
 	}
 }

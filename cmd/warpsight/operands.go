@@ -7,9 +7,9 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// operands returns a command's arguments, and takes the flags that stand among or after them,
-// which the library leaves unread.
-func operands(c *cli.Context) ([]string, error) {
+// readWithOperands is read for a command that takes arguments, which it returns. It also takes the
+// flags that stand among or after them, which the library leaves unread.
+func (all settings) readWithOperands(c *cli.Context) ([]string, error) {
 	late := flag.NewFlagSet("", flag.ContinueOnError)
 	late.SetOutput(io.Discard)
 	for _, f := range c.Command.Flags {
@@ -28,5 +28,5 @@ func operands(c *cli.Context) ([]string, error) {
 			return nil, usageError(c, err, false)
 		}
 	}
-	return words, nil
+	return words, all.read(c)
 }

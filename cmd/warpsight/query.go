@@ -17,15 +17,12 @@ func queryCommand() *cli.Command {
 		ArgsUsage: "EXPRESSION",
 		Flags:     all.flags(),
 		Action: func(c *cli.Context) error {
-			words, err := operands(c)
+			words, err := all.readWithOperands(c)
 			if err != nil {
 				return err
 			}
 			if len(words) != 1 {
 				return usageError(c, errors.New("query takes one expression, in quotes"), false)
-			}
-			if err := all.read(c); err != nil {
-				return err
 			}
 			options.Expression = words[0]
 			return query.Run(c.Context, options, c.App.Writer, c.App.ErrWriter)

@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"os/signal"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -19,17 +17,14 @@ func replayCommand() *cli.Command {
 		ArgsUsage: "FILE",
 		Flags:     all.flags(),
 		Action: func(c *cli.Context) error {
-			files, err := operands(c)
+			files, err := all.readWithOperands(c)
 			if err != nil {
 				return err
 			}
 			if len(files) != 1 {
 				return usageError(c, errors.New("replay takes one file, made by run --record"), false)
 			}
-			if err := all.read(c); err != nil {
-				return err
-			}
-			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+			ctx, stop := untilSignal(c.Context)
 			defer stop()
 			return profiler.Replay(ctx, config, files[0])
 		},

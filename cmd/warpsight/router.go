@@ -30,11 +30,11 @@ func routerCommand() *cli.Command {
 		AgentKeys:  router.Keys{List: os.Getenv("HIVENET_ROUTER_JWT_SECRET")},
 	}
 	all := slices.Concat(routerListeners(&config), routerKeys(&config), routerAdmission(&config), routerDeadlines(&config), routerRecords(&config))
-	open := &cli.BoolFlag{Name: "open", Usage: "serve beyond loopback although a role has no keys", DisableDefaultText: true}
+	all = append(all, setting{flag: "open", bare: true, usage: "serve beyond loopback although a role has no keys", parse: isOn(&config.Open)})
 	return &cli.Command{
 		Name:        "router",
 		Usage:       "send inference requests to the replicas that agents report",
-		Flags:       append(all.flags(), open),
+		Flags:       all.flags(),
 		Subcommands: []*cli.Command{diagnoseCommand()},
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
@@ -43,19 +43,16 @@ func routerCommand() *cli.Command {
 			if err := all.read(c); err != nil {
 				return err
 			}
-			config.Open = open.Get(c)
 			return runRouter(c.Context, config)
 		},
 	}
 }
 
 func runRouter(ctx context.Context, config router.Config) error {
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	ctx, stop := asService(ctx)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal does not wait for the drain
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
-	signal.Ignore(syscall.SIGPIPE) // or the end of a log reader would be the router's
 	config.Reload, config.Log = reload, slog.New(slog.NewTextHandler(os.Stderr, nil))
 	defer runtime.KeepAlive(make([]byte, heapFloor))
 	return router.Run(ctx, config)

@@ -108,6 +108,24 @@ func number[N int | int64](to *N, lowest, highest, unit N) parser {
 	}
 }
 
+// decimal stores a number from lowest to highest, and otherwise says that it must be what.
+func decimal(to *float64, lowest, highest float64, what string) parser {
+	return func(value string) (err error) {
+		if *to, err = strconv.ParseFloat(value, 64); err == nil && *to >= lowest && *to <= highest {
+			return nil
+		}
+		return errors.New("must be " + what)
+	}
+}
+
+// inSeconds gives a time its unit, if it has none.
+func inSeconds(value string) string {
+	if _, err := strconv.ParseFloat(value, 64); err == nil {
+		return value + "s"
+	}
+	return value
+}
+
 func timeSpan(to *time.Duration, shortest, longest time.Duration) parser {
 	return func(value string) (err error) {
 		if *to, err = time.ParseDuration(value); err != nil || *to < shortest || *to > longest {

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -23,11 +21,8 @@ func topCommand() *cli.Command {
 		ArgsUsage: "[REPORT]",
 		Flags:     all.flags(),
 		Action: func(c *cli.Context) error {
-			files, err := operands(c)
+			files, err := all.readWithOperands(c)
 			if err != nil {
-				return err
-			}
-			if err := all.read(c); err != nil {
 				return err
 			}
 			if options.File != "" {
@@ -39,7 +34,7 @@ func topCommand() *cli.Command {
 			if len(files) == 1 {
 				options.File = files[0]
 			}
-			ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+			ctx, stop := untilSignal(c.Context, syscall.SIGHUP)
 			defer stop()
 			if err = top.Run(ctx, options, os.Stdout); errors.Is(err, top.ErrNoTerminal) {
 				return cli.Exit(err, 2)
@@ -63,10 +58,7 @@ func topSettings(o *top.Options) settings {
 // period stores a time of up to an hour, in seconds unless it has a unit.
 func period(to *time.Duration, shortest time.Duration) parser {
 	return func(value string) error {
-		if _, err := strconv.ParseFloat(value, 64); err == nil {
-			value += "s"
-		}
-		if timeSpan(to, shortest, time.Hour)(value) != nil {
+		if timeSpan(to, shortest, time.Hour)(inSeconds(value)) != nil {
 			return fmt.Errorf("must be from %g to 3600 seconds, such as 5 or 1m", shortest.Seconds())
 		}
 		return nil

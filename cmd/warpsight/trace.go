@@ -4,9 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os/signal"
-	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -19,11 +16,11 @@ func traceCommand() *cli.Command {
 	var (
 		run     client.Options
 		asJSON  bool
-		length  = 3 * time.Second
+		seconds = 3.0
 		options = trace.Options{Path: "trace.json", MaxBytes: 256 << 20}
 	)
 	all := append(settings{
-		{flag: "seconds", initial: "3", usage: "capture `N` seconds", parse: seconds(&length)},
+		{flag: "seconds", initial: "3", usage: "capture `N` seconds", parse: decimal(&seconds, 0.001, 600, "a number from 0.001 to 600")},
 		{flag: "output", short: "o", initial: options.Path, usage: "write the trace to `FILE`", parse: text(&options.Path)},
 		{flag: "max-size", initial: "256", usage: "cut the trace at `MIB` mebibytes", parse: number(&options.MaxBytes, 1, 1<<20, 1<<20)},
 	}, clientSettings(&run, &asJSON)...)
@@ -33,19 +30,16 @@ func traceCommand() *cli.Command {
 		ArgsUsage: "[RECORDING]",
 		Flags:     all.flags(),
 		Action: func(c *cli.Context) error {
-			files, err := operands(c)
+			files, err := all.readWithOperands(c)
 			if err != nil {
-				return err
-			}
-			if err := all.read(c); err != nil {
 				return err
 			}
 			var result trace.Result
 			switch {
 			case len(files) == 0:
-				ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+				ctx, stop := untilSignal(c.Context)
 				defer stop()
-				result, err = trace.Capture(ctx, client.New(run), length, options)
+				result, err = trace.Capture(ctx, client.New(run), time.Duration(seconds*float64(time.Second)), options)
 			case len(files) == 1 && !c.IsSet("seconds"):
 				result, err = trace.Convert(files[0], options)
 			default:
@@ -60,15 +54,5 @@ func traceCommand() *cli.Command {
 			_, err = fmt.Fprintln(c.App.Writer, result)
 			return err
 		},
-	}
-}
-
-func seconds(to *time.Duration) parser {
-	return func(value string) error {
-		if n, err := strconv.ParseFloat(value, 64); err == nil && n >= 0.001 && n <= 600 {
-			*to = time.Duration(n * float64(time.Second))
-			return nil
-		}
-		return errors.New("must be a number from 0.001 to 600")
 	}
 }
