@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/warpsight/warpsight/internal/beacon"
+	"github.com/warpsight/warpsight/internal/printable"
 	"github.com/warpsight/warpsight/signals"
 )
 
@@ -113,7 +114,7 @@ func (c *Client) refusal(to target, path string, reply *http.Response) error {
 	case status == http.StatusRequestHeaderFieldsTooLarge:
 		return fmt.Errorf("the request is too long for the run at %s", to.address)
 	case body.Error != "":
-		return errors.New(Printable(body.Error))
+		return errors.New(printable.Line(body.Error))
 	}
 	return fmt.Errorf("%s answers %s with status %d", to.address, path, reply.StatusCode)
 }

@@ -69,7 +69,7 @@ func TestFollowingARun(t *testing.T) {
 	for _, step := range [][]beacon.Server{{first}, {second, first}, nil, {second}} {
 		c.list = func() ([]beacon.Server, error) { return step, nil }
 		_, err := c.Signals(t.Context())
-		if step == nil && !errors.Is(err, ErrNoRun) || step != nil && (err != nil || c.Address() != step[len(step)-1].Addr.String()) {
+		if step == nil && !errors.Is(err, errNoRun) || step != nil && (err != nil || c.Address() != step[len(step)-1].Addr.String()) {
 			t.Errorf("among %v: asked %s: %v", step, c.Address(), err)
 		}
 	}
@@ -81,11 +81,5 @@ func TestRefusals(t *testing.T) {
 		if _, err := c.Get(t.Context(), path, nil); err == nil || !strings.HasSuffix(err.Error(), want) {
 			t.Errorf("%s: %v", path, err)
 		}
-	}
-}
-
-func TestPrintable(t *testing.T) {
-	if got := Printable("a\x1b[0m\r\n\u009b\u202e\xff<核>"); got != "a\uFFFD[0m  \uFFFD\uFFFD\uFFFD<核>" {
-		t.Errorf("got %q", got)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/warpsight/warpsight/internal/beacon"
+	"github.com/warpsight/warpsight/internal/printable"
 )
 
 const (
@@ -19,8 +20,8 @@ const (
 	maxListed   = 16
 )
 
-// ErrNoRun says that no address was given and nothing serves on this machine, or not yet.
-var ErrNoRun = errors.New("no run was found on this machine; start one with `warpsight run -- COMMAND`, " +
+// errNoRun says that no address was given and nothing serves on this machine, or not yet.
+var errNoRun = errors.New("no run was found on this machine; start one with `warpsight run -- COMMAND`, " +
 	"or give --host and --port for one in a container or elsewhere")
 
 // A target is where one request goes.
@@ -53,7 +54,7 @@ func choose(runs []beacon.Server, last string, user int) (beacon.Server, error) 
 	}
 	switch len(runs) {
 	case 0:
-		return beacon.Server{}, ErrNoRun
+		return beacon.Server{}, errNoRun
 	case 1:
 		return runs[0], nil
 	}
@@ -61,7 +62,7 @@ func choose(runs []beacon.Server, last string, user int) (beacon.Server, error) 
 	for _, r := range runs[:min(len(runs), maxListed)] {
 		choice := fmt.Sprintf("--port %d", r.Addr.Port())
 		if host := r.Addr.Addr().String(); host != defaultHost {
-			choice = "--host " + Printable(host) + " " + choice
+			choice = "--host " + printable.Line(host) + " " + choice
 		}
 		choices = append(choices, choice)
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/warpsight/warpsight/internal/client"
+	"github.com/warpsight/warpsight/internal/printable"
 )
 
 const (
@@ -40,7 +41,7 @@ func Run(ctx context.Context, options Options, out, remarks io.Writer) error {
 	var answer reply
 	rows, err := answer.decode(text)
 	if err != nil {
-		return fmt.Errorf("the reply is not one of Prometheus's query API: %s", client.Printable(err.Error()))
+		return fmt.Errorf("the reply is not one of Prometheus's query API: %s", printable.Line(err.Error()))
 	}
 	if options.JSON {
 		_, err = out.Write(text)
@@ -53,7 +54,7 @@ func Run(ctx context.Context, options Options, out, remarks io.Writer) error {
 	}
 	_, err = io.WriteString(out, rows.render(widthOf(out)))
 	for _, remark := range slices.Concat(answer.Warnings, answer.Infos) {
-		fmt.Fprintln(remarks, "warpsight:", client.Printable(remark))
+		fmt.Fprintln(remarks, "warpsight:", printable.Line(remark))
 	}
 	return err
 }
@@ -110,7 +111,7 @@ func (r *reply) decode(text []byte) (t table, err error) {
 	case "scalar", "string":
 		var pair [2]any
 		err = json.Unmarshal(result, &pair)
-		t.rows = []row{{figures: []string{client.Printable(fmt.Sprint(pair[1]))}}}
+		t.rows = []row{{figures: []string{printable.Line(fmt.Sprint(pair[1]))}}}
 	default:
 		err = fmt.Errorf("its resultType is %.40q", r.Data.ResultType)
 	}

@@ -1,14 +1,11 @@
 package userfile
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/warpsight/warpsight/internal/textfile"
 )
 
 const (
@@ -24,20 +21,11 @@ func Read(path string) ([]byte, error) {
 	} else if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
-	file, err := os.Open(path)
+	text, err := textfile.Read(path, maxBytes)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxBytes {
-		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
-	}
-	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), err
+	return textfile.Decode(text)
 }
 
 // Key returns the first word of a file, skipping lines that begin with #. So the file that lists

@@ -1,13 +1,14 @@
-package client
+// Package printable makes a workload's text safe for a terminal. It knows nothing of layout.
+package printable
 
 import (
 	"strings"
 	"unicode"
 )
 
-// Printable returns text from a workload as one line that a terminal shows and does not obey.
+// Line returns text from a workload as one line that a terminal shows and does not obey.
 // White space becomes a space. Control codes, direction marks and invalid UTF-8 become U+FFFD.
-func Printable(text string) string {
+func Line(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsSpace(r):
