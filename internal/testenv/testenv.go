@@ -40,6 +40,14 @@ func Tool(tb testing.TB, name string) string {
 	return dir
 }
 
+// Must ends the test if err is not nil.
+func Must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
+
 // Eventually repeats check until it returns nil, and fails the test with its last complaint if
 // that takes longer than any loaded machine would need.
 func Eventually(tb testing.TB, check func() error) {
