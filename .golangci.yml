@@ -71,47 +71,44 @@ linters:
           deny:
             - {pkg: github.com/warpsight/warpsight/internal/sim, desc: &tests "it is for tests and the demo"}
             - {pkg: github.com/warpsight/warpsight/internal/testenv, desc: *tests}
-        signals:
-          files: ["${config-path}/signals/**", "!$test"]
+        # The rest is the import table of docs/architecture.md. A $ matches one package and not those
+        # under it, which are internal and so closed to others by Go itself.
+        signals-and-leaves:
+          files:
+            - "${config-path}/signals/**"
+            - "${config-path}/internal/**"
+            - "!$test"
+            - "!${config-path}/internal/{client,figures,findings}/**"
+            - "!${config-path}/internal/{diff,doctor,query,top,trace}/**"
+            - "!${config-path}/internal/{demo,sim}/**"
           deny:
-            - {pkg: github.com/warpsight/warpsight/cupti, desc: &layers "the import table of docs/architecture.md forbids it"}
-            - {pkg: github.com/warpsight/warpsight/bpf, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/agent, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/exposition, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/profiler, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/router, desc: *layers}
-        cupti:
-          files: ["${config-path}/cupti/**", "!$test"]
+            - {pkg: github.com/warpsight/warpsight/, desc: "signals and the leaves import nothing of ours"}
+        sources:
+          files: ["${config-path}/{cupti,bpf,agent,exposition,router}/**", "${config-path}/internal/{client,figures,findings}/**", "!$test"]
           deny:
-            - {pkg: github.com/warpsight/warpsight/bpf, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/agent, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/exposition, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/profiler, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/router, desc: *layers}
-        bpf:
-          files: ["${config-path}/bpf/**", "!$test"]
+            - {pkg: github.com/warpsight/warpsight/cupti$, desc: &layers "the import table of docs/architecture.md forbids it"}
+            - {pkg: github.com/warpsight/warpsight/bpf$, desc: *layers}
+        servers:
+          files: ["${config-path}/{cupti,bpf,agent,exposition,router,internal}/**", "!$test"]
           deny:
-            - {pkg: github.com/warpsight/warpsight/cupti, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/agent, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/exposition, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/profiler, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/router, desc: *layers}
-        agent:
-          files: ["${config-path}/agent/**", "!$test"]
+            - {pkg: github.com/warpsight/warpsight/agent$, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/exposition$, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/profiler$, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/router$, desc: *layers}
+        readers:
+          files: ["${config-path}/{cupti,bpf,agent,exposition,router}/**", "!$test"]
           deny:
-            - {pkg: github.com/warpsight/warpsight/cupti, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/bpf, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/exposition, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/profiler, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/router, desc: *layers}
-        exposition:
-          files: ["${config-path}/exposition/**", "!$test"]
+            - {pkg: github.com/warpsight/warpsight/internal/client, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/internal/figures, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/internal/findings, desc: *layers}
+        tools:
+          files: ["${config-path}/{cupti,bpf,agent,exposition,profiler,router}/**", "${config-path}/internal/{client,figures,findings}/**", "!$test"]
           deny:
-            - {pkg: github.com/warpsight/warpsight/cupti, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/bpf, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/agent, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/profiler, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/router, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/internal/diff, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/internal/doctor, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/internal/query, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/internal/top, desc: *layers}
+            - {pkg: github.com/warpsight/warpsight/internal/trace, desc: *layers}
         profiler:
           files: ["${config-path}/profiler/**", "!$test"]
           deny:
@@ -120,24 +117,3 @@ linters:
           files: ["${config-path}/router/**", "!$test"]
           deny:
             - {pkg: github.com/warpsight/warpsight/signals, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/cupti, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/bpf, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/agent, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/exposition, desc: *layers}
-            - {pkg: github.com/warpsight/warpsight/profiler, desc: *layers}
-        leaves:
-          files:
-            - "${config-path}/internal/**"
-            - "!$test"
-            - "!${config-path}/internal/demo/**"
-            - "!${config-path}/internal/client/**"
-            - "!${config-path}/internal/diff/**"
-            - "!${config-path}/internal/doctor/**"
-            - "!${config-path}/internal/figures/**"
-            - "!${config-path}/internal/findings/**"
-            - "!${config-path}/internal/query/**"
-            - "!${config-path}/internal/sim/**"
-            - "!${config-path}/internal/top/**"
-            - "!${config-path}/internal/trace/**"
-          deny:
-            - {pkg: github.com/warpsight/warpsight/, desc: "a leaf imports nothing of ours"}
