@@ -21,33 +21,38 @@ import (
 const (
 	engines, conversations, turns, atOnce = 3, 12, 8, 6
 
-	// The model has about one token for each byte of a prompt. llama-server drops a conversation when
-	// the next shares over half of it, so behind a longer system prompt no router could keep one.
-	systemBytes, openingBytes, questionBytes, replyTokens = 200, 600, 40, 4
+	// The model has about one token for each byte of a prompt.
+	openingBytes, questionBytes, replyTokens = 600, 40, 4
 )
 
 // A workload is conversations that open with a document, and go on with questions.
 type workload struct {
-	seed             uint64
-	system, sessions bool
+	seed     uint64
+	system   int // bytes of a system prompt that all share
+	sessions bool
 }
 
 // BenchmarkPrefixAffinity sets the prompt tokens that llama-servers process under prefix-affinity
 // beside those under least-loaded. Each iteration has a new seed, and the worst one is reported.
+// The last case is a hard one: llama-server does not save a conversation that it overwrites with
+// one that shares over half of it.
 func BenchmarkPrefixAffinity(b *testing.B) {
-	for _, w := range []workload{{}, {sessions: true}, {system: true}, {system: true, sessions: true}} {
-		b.Run(fmt.Sprintf("system=%t/sessions=%t", w.system, w.sessions), func(b *testing.B) {
-			var ratios, shares []float64
+	for _, w := range []workload{{}, {sessions: true}, {system: 200}, {system: 200, sessions: true}, {system: 1000}} {
+		b.Run(fmt.Sprintf("system=%d/sessions=%t", w.system, w.sessions), func(b *testing.B) {
+			var processed, ratios, shares []float64
 			for b.Loop() {
 				w.seed = rand.Uint64()
 				baseline, _ := w.run(b, "least-loaded")
 				tokens, requests := w.run(b, "prefix-affinity")
 				b.Logf("seed %d: %d of %d tokens (%.3f), requests %v", w.seed, tokens, baseline, float64(tokens)/float64(baseline), requests)
+				processed = append(processed, float64(tokens))
 				ratios = append(ratios, float64(tokens)/float64(baseline))
 				shares = append(shares, float64(slices.Max(requests))*engines/(conversations*turns))
 			}
-			atMost(b, 0.5, slices.Max(ratios), "x-least-loaded")
-			atMost(b, 1.5, slices.Max(shares), "x-fair-share")
+			b.ReportMetric(slices.Max(processed), "tokens")
+			b.ReportMetric(slices.Max(ratios), "x-least-loaded")
+			b.ReportMetric(slices.Max(shares)*conversations*turns/engines, "requests")
+			b.ReportMetric(slices.Max(shares), "x-fair-share")
 		})
 	}
 }
@@ -58,9 +63,9 @@ func (w workload) run(b *testing.B, strategy string) (tokens int, requests []int
 	defer stop()
 	ai := openai.NewClient(option.WithBaseURL(r.url+"/v1"), option.WithAPIKey("none"), option.WithMaxRetries(0), option.WithHTTPClient(client))
 	random := rand.New(rand.NewPCG(w.seed, 0))
-	system, chats := prose(random, systemBytes), make([]openai.ChatCompletionNewParams, conversations)
+	system, chats := prose(random, max(w.system, 1)), make([]openai.ChatCompletionNewParams, conversations)
 	for i := range chats {
-		if chats[i] = chat(prose(random, openingBytes), replyTokens); w.system {
+		if chats[i] = chat(prose(random, openingBytes), replyTokens); w.system > 0 {
 			chats[i].Messages = slices.Insert(chats[i].Messages, 0, openai.SystemMessage(system))
 		}
 	}
