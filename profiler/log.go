@@ -2,8 +2,10 @@ package profiler
 
 import (
 	"bytes"
+	"errors"
 	"log"
 	"os"
+	"syscall"
 	"time"
 )
 
@@ -29,7 +31,7 @@ func (w impatientStderr) Write(p []byte) (int, error) {
 	}
 	message, written := bytes.Clone(p), make(chan struct{})
 	go func() {
-		_, _ = os.Stderr.Write(message) // there is nowhere else to tell
+		writeStderr(message)
 		<-w.busy
 		close(written)
 	}()
@@ -38,4 +40,15 @@ func (w impatientStderr) Write(p []byte) (int, error) {
 	case <-time.After(logPatience):
 	}
 	return len(p), nil
+}
+
+// writeStderr goes around os.Stderr, which ends the process if the pipe has no reader.
+func writeStderr(message []byte) {
+	for len(message) > 0 {
+		if n, err := syscall.Write(syscall.Stderr, message); err == nil {
+			message = message[n:]
+		} else if !errors.Is(err, syscall.EINTR) {
+			return // there is nowhere else to tell
+		}
+	}
 }
