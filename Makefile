@@ -31,8 +31,8 @@ gpu-bundle: ## Pack the binary and a script that proves it on a GPU host, in dis
 test: ## Run the tests (PKGS=./some/...; RACE=1 adds the race detector)
 	go test $(if $(filter 1,$(RACE)),-race) $(TESTFLAGS) $(PKGS)
 
-bench: ## Run the benchmarks, one package at a time (PKGS, BENCH=regexp)
-	go test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem $(PKGS)
+bench: ## Print a table of the speed and memory targets (BENCH=regexp picks rows)
+	@go run ./internal/bench -pick '$(BENCH)'
 
 soak: ## Keep every part busy on a simulated GPU, and fail if anything grows (DURATION=30m)
 	go test -run '^$$' -bench '^BenchmarkSoak$$' -benchtime 1x -timeout 0 ./internal/e2e -soak $(or $(DURATION),30m)

@@ -34,12 +34,9 @@ func perCall(c *caller) float64 {
 
 // BenchmarkProbe compares one timed call with bpftrace doing the same: entry, return, histogram.
 func BenchmarkProbe(b *testing.B) {
-	for _, test := range []struct {
-		release string
-		limit   float64
-	}{{"575", 1}, {"595", 0.5}} {
-		b.Run(test.release, func(b *testing.B) {
-			library := driver(b, test.release)
+	for _, release := range []string{"575", "595"} {
+		b.Run(release, func(b *testing.B) {
+			library := driver(b, release)
 			ours, theirs := startCaller(b), startCaller(b)
 			ours.load(library)
 			theirs.load(library)
@@ -59,9 +56,6 @@ func BenchmarkProbe(b *testing.B) {
 			b.ReportMetric(own, "ns/op")
 			b.ReportMetric(peer, "bpftrace-ns/op")
 			b.ReportMetric(own/peer, "x-bpftrace")
-			if own > test.limit*peer {
-				b.Errorf("%.0f ns a call is over %v times bpftrace's %.0f", own, test.limit, peer)
-			}
 		})
 	}
 }
@@ -127,10 +121,9 @@ func ownClock(b *testing.B) func() time.Duration {
 func BenchmarkLoad(b *testing.B) {
 	const span = 10 * time.Second
 	for _, test := range []struct {
-		name        string
-		perMilli    int
-		percentOver float64
-	}{{"rest", 0, 0.15}, {"50000-launches-a-second", 50, 2}} {
+		name     string
+		perMilli int
+	}{{"rest", 0}, {"50000-launches-a-second", 50}} {
 		b.Run(test.name, func(b *testing.B) {
 			c := startCaller(b)
 			c.load(driver(b, "595"))
@@ -155,9 +148,7 @@ func BenchmarkLoad(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(workload)/total, "workload-%core")
 			b.ReportMetric(float64(collector)/total, "collector-%core")
-			if percent := float64(workload+collector) / total; percent > test.percentOver {
-				b.Errorf("%.2f%% of a core is over %v%%", percent, test.percentOver)
-			}
+			b.ReportMetric(float64(workload+collector)/total, "%core")
 			if test.perMilli > 0 && s.calls(signals.Tags{"coverage": "sampled"})[launch] == 0 {
 				b.Error("no launch was counted")
 			}

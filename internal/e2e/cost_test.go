@@ -57,7 +57,7 @@ func routerCPU(b *testing.B, flags ...string) {
 		}
 	}
 	b.ReportMetric(median(ours)*1e6, "µs/request")
-	atMost(b, 5, median(ratios), "x-nginx")
+	b.ReportMetric(median(ratios), "x-nginx")
 }
 
 // BenchmarkOpenStreams reports the router's peak memory while 2,000 streams get ten events a second each.
@@ -97,7 +97,7 @@ func BenchmarkOpenStreams(b *testing.B) {
 	}
 	status, err := process(b, r.Cmd).NewStatus()
 	must(b, err)
-	atMost(b, 256, float64(status.VmHWM)/(1<<20), "MiB")
+	b.ReportMetric(float64(status.VmHWM)/(1<<20), "MiB")
 }
 
 // BenchmarkAgents reports the cores that 1,000 agents with eight GPUs each take at one push in
@@ -126,13 +126,7 @@ func BenchmarkAgents(b *testing.B) {
 		sequence += pushes
 		must(b, r.call("GET", "/metrics", nil, nil))
 	}
-	atMost(b, 1, (cpuSeconds(b, r.Cmd)-before)/(float64(sequence)*interval.Seconds()), "cores")
-}
-
-func atMost(b *testing.B, target, measured float64, unit string) {
-	if b.ReportMetric(measured, unit); measured > target {
-		b.Errorf("%.2f %s, and the target is %v", measured, unit, target)
-	}
+	b.ReportMetric((cpuSeconds(b, r.Cmd)-before)/(float64(sequence)*interval.Seconds()), "cores")
 }
 
 func replica(id, url string, capacity int) *wire.Push {
