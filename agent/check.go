@@ -16,6 +16,7 @@ import (
 	"github.com/warpsight/warpsight/agent/internal/engine"
 	"github.com/warpsight/warpsight/agent/internal/userfile"
 	"github.com/warpsight/warpsight/internal/redact"
+	"github.com/warpsight/warpsight/internal/textfile"
 	"github.com/warpsight/warpsight/internal/wire"
 )
 
@@ -167,7 +168,7 @@ func firstKey(list string) string {
 	if i := strings.IndexAny(list, ", "); i > 0 {
 		list = list[:i]
 	}
-	return userfile.Unquote(list)
+	return textfile.Unquote(list)
 }
 
 func readKey(flag, path string, key *string) (err error) {

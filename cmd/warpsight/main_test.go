@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/warpsight/warpsight/internal/testenv"
 )
 
 // TestMain puts this binary on PATH under the product's names, and is the product when so started.
@@ -50,12 +52,7 @@ func shell(t *testing.T, line string) outcome {
 	return outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func TestVersion(t *testing.T) {
 	if got := shell(t, "warpsight --version; graphsignal-run -V"); got != (outcome{stdout: "warpsight devel\ngraphsignal-run devel\n"}) {

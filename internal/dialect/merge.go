@@ -49,6 +49,14 @@ func (s Sample) scheduler() string {
 	return id.String()
 }
 
+// Sum adds up copies too, so it moves when any of the samples does.
+func Sum(samples []Sample) (sum float64) {
+	for _, s := range samples {
+		sum += s.Value
+	}
+	return sum
+}
+
 // Fullest returns the largest of several caches' shares. It is NaN if none was measured.
 func Fullest(samples []Sample) float64 {
 	fullest := math.NaN()

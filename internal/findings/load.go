@@ -71,20 +71,12 @@ func (s scrape) readAs(d *dialect.Dialect) engine {
 	add(kvCache, dialect.Fullest, d.KVCache...)
 	add(preemptions, dialect.Total, d.Preemptions...)
 	for _, n := range d.Heartbeat {
-		add(heartbeat, plainSum, n)
+		add(heartbeat, dialect.Sum, n)
 	}
 	for _, n := range d.Pulse {
-		add(pulse, plainSum, n)
+		add(pulse, dialect.Sum, n)
 	}
 	return e
-}
-
-// plainSum moves when any of the samples does.
-func plainSum(samples []dialect.Sample) (sum float64) {
-	for _, s := range samples {
-		sum += s.Value
-	}
-	return sum
 }
 
 // get returns NaN for what the engine does not report.

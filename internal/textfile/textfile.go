@@ -58,6 +58,14 @@ func Decode(data []byte) ([]byte, error) {
 	return bytes.ReplaceAll(data, []byte("\r"), []byte("\n")), nil
 }
 
+// Unquote takes off the quotes that a key keeps when it is copied from a script or a manifest.
+func Unquote(key string) string {
+	if len(key) > 2 && key[0] == key[len(key)-1] && (key[0] == '"' || key[0] == '\'') {
+		return key[1 : len(key)-1]
+	}
+	return key
+}
+
 // strays come along when settings are pasted from a web page or a word processor.
 var strays = []struct{ text, advice string }{
 	{"```", "remove the Markdown fence"},

@@ -24,13 +24,6 @@ func finite(v float64) *float64 {
 	return &v
 }
 
-func plainSum(samples []dialect.Sample) (sum float64) {
-	for _, s := range samples {
-		sum += s.Value
-	}
-	return sum
-}
-
 // otherReason takes the reasons that a push has no room for, or could not carry.
 const otherReason = "other"
 
@@ -57,7 +50,7 @@ func byReason(samples []dialect.Sample) map[string]uint64 {
 
 // histogram adds up all label sets. Buckets that cannot give a quantile are left out, and the mean stays.
 func histogram(buckets []scrape.Sample, counts, sums []dialect.Sample) *wire.Histogram {
-	h := &wire.Histogram{Count: scrape.Count(plainSum(counts)), Sum: plainSum(sums)}
+	h := &wire.Histogram{Count: scrape.Count(dialect.Sum(counts)), Sum: dialect.Sum(sums)}
 	if h.Validate() != nil {
 		return nil
 	}

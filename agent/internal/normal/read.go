@@ -74,14 +74,14 @@ func (r *reader) read() *Reading {
 		reading.Ended += orZero(total(r.first(n)))
 	}
 	for _, n := range d.Report {
-		reading.Report = append(reading.Report, plainSum(r.first(n)))
+		reading.Report = append(reading.Report, dialect.Sum(r.first(n)))
 	}
 	for i, n := range slices.Concat(d.Heartbeat, d.Pulse) {
 		samples := r.first(n)
 		reading.Live = reading.Live || i < len(d.Heartbeat) && len(samples) > 0
-		reading.Pulse = append(reading.Pulse, plainSum(samples))
+		reading.Pulse = append(reading.Pulse, dialect.Sum(samples))
 	}
-	reading.Birth = plainSum(r.samples(dialect.Name{Metric: "process_start_time_seconds"}))
+	reading.Birth = dialect.Sum(r.samples(dialect.Name{Metric: "process_start_time_seconds"}))
 	return reading
 }
 

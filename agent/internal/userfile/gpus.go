@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/warpsight/warpsight/internal/textfile"
 	"github.com/warpsight/warpsight/internal/wire"
 )
 
@@ -20,7 +21,7 @@ func GPUs(path string) (uuids []string, _ error) {
 	for i, line := range strings.Split(string(text), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		for word := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-			parts := form.FindStringSubmatch(Unquote(word))
+			parts := form.FindStringSubmatch(textfile.Unquote(word))
 			if parts == nil {
 				return nil, fmt.Errorf("%s:%d: %.60q is not a GPU's UUID, as `nvidia-smi -L` shows them", path, i+1, word)
 			}

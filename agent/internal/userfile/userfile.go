@@ -43,17 +43,9 @@ func Key(path string) (string, error) {
 		if !IsKey(words[0]) {
 			return "", fmt.Errorf("the key in %s must be up to %d printable ASCII characters", path, maxKeyBytes)
 		}
-		return Unquote(words[0]), nil
+		return textfile.Unquote(words[0]), nil
 	}
 	return "", fmt.Errorf("%s holds no key", path)
-}
-
-// Unquote takes off the quotes that a key keeps when it is copied from a script or a manifest.
-func Unquote(key string) string {
-	if len(key) > 2 && key[0] == key[len(key)-1] && (key[0] == '"' || key[0] == '\'') {
-		return key[1 : len(key)-1]
-	}
-	return key
 }
 
 // IsKey reports whether a header can carry key.
