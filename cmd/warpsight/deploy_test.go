@@ -67,8 +67,10 @@ func (s site) read(name string) string {
 
 // start runs a command line on host until the test ends.
 func (s site) start(host string, line []string, environ ...string) {
-	moves := []string{"/etc/warpsight", s.dir, "/var/log/warpsight", s.TempDir(), "/opt/vllm/bin", s.dir,
-		"listen-host=0.0.0.0", "listen-host=127.0.0.4", "0.0.0.0", host, "127.0.0.1", host}
+	moves := []string{
+		"/etc/warpsight", s.dir, "/var/log/warpsight", s.TempDir(), "/opt/vllm/bin", s.dir,
+		"listen-host=0.0.0.0", "listen-host=127.0.0.4", "0.0.0.0", host, "127.0.0.1", host,
+	}
 	for written, used := range s.ports {
 		moves = append(moves, written, used)
 	}
