@@ -50,9 +50,4 @@ func startFleet(tb testing.TB, config fleet.Config) *fleet.Fleet {
 	return f
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = testenv.Must

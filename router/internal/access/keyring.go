@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/warpsight/warpsight/router/internal/textfile"
+	"github.com/warpsight/warpsight/internal/textfile"
 )
 
 const (
@@ -135,14 +135,7 @@ func parse(text, separator string) ([]key, error) {
 			return nil, fmt.Errorf("%d: expected a key of up to 4096 printable ASCII characters, "+
 				"and at most a name after it (a letter, then up to 63 letters, digits, _ or -)", i+1)
 		}
-		keys = append(keys, key{sha256.Sum256([]byte(unquote(parts[1]))), parts[2]})
+		keys = append(keys, key{sha256.Sum256([]byte(textfile.Unquote(parts[1]))), parts[2]})
 	}
 	return keys, nil
-}
-
-func unquote(s string) string {
-	if len(s) > 2 && s[0] == s[len(s)-1] && (s[0] == '"' || s[0] == '\'') {
-		return s[1 : len(s)-1]
-	}
-	return s
 }

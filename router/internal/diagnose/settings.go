@@ -15,7 +15,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/warpsight/warpsight/router/internal/textfile"
+	"github.com/warpsight/warpsight/internal/textfile"
 )
 
 const (

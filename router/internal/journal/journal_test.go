@@ -9,14 +9,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/warpsight/warpsight/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func open(t *testing.T, path string, maxBytes int64) *Journal {
 	t.Helper()

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/warpsight/warpsight/router/internal/textfile"
+	"github.com/warpsight/warpsight/internal/textfile"
 )
 
 const defaultName = "_default"

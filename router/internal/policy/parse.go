@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/warpsight/warpsight/router/internal/textfile"
+	"github.com/warpsight/warpsight/internal/textfile"
 )
 
 // MaxBytes is the size of the largest policy.

@@ -10,16 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/router/internal/meter"
 	"github.com/warpsight/warpsight/router/internal/policy"
 )
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var must = testenv.Must
 
 func start(tb testing.TB, o Options) *Recorder {
 	tb.Helper()
