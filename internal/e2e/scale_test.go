@@ -60,7 +60,7 @@ func startWorkers(b *testing.B, workers int, busy bool) *run {
 }
 
 // BenchmarkScrape gets /metrics, with gzip as Prometheus does, each second for 20 seconds. It reports
-// the median and longest reply, and the peak PSS and the CPU of all our processes.
+// the median and longest reply, and the CPU and the peak PSS of all our processes.
 func BenchmarkScrape(b *testing.B) {
 	for _, workers := range []int{8, 80} {
 		b.Run(fmt.Sprint(workers), func(b *testing.B) {
@@ -75,7 +75,6 @@ func BenchmarkScrape(b *testing.B) {
 					memory = append(memory, total(footprints(r.pid)).mib)
 				}
 			}
-			b.Logf("%+v", footprints(r.pid))
 			b.ReportMetric(median(replies), "ms")
 			b.ReportMetric(slices.Max(replies), "worst-ms")
 			b.ReportMetric(slices.Max(memory), "MiB")

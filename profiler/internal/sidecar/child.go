@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
@@ -23,6 +24,8 @@ import (
 const (
 	role   = "sidecar"
 	linkFD = 3
+	// Most of the heap is history that stays, and the default would double it.
+	gcPercent = 50
 	// collectorGrace is how long collectors get to hand in what they hold.
 	collectorGrace = 3 * time.Second
 )
@@ -33,6 +36,7 @@ func Child() {
 		return
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // for top, which would show "exe"
+	debug.SetGCPercent(gcPercent)
 	// A service manager signals every process at once. The report needs us to outlive the workload.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
 	supervisor, err := openLink(os.NewFile(linkFD, "link"))

@@ -69,6 +69,7 @@ bool buffers_any_lent(void);
 
 // records.c: from CUPTI's records to events.
 void records_forward(uint8_t *buffer, size_t valid);
+void records_trim(void);
 uint64_t records_syncs(void);
 uint64_t records_untimed_in_a_row(void);
 

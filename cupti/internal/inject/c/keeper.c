@@ -52,6 +52,7 @@ static void *keep(void *unused) {
     if (held_by_capture(clock_ns(CLOCK_MONOTONIC))) continue;
     activity_flush(false);
     guards_check(clock_ns(CLOCK_MONOTONIC));
+    records_trim();
   }
   link_maintain();
   activity_flush(true);

@@ -1,8 +1,11 @@
 // Turns a buffer of CUPTI's records into events in the ring. This is the hot path.
 #include "inject.h"
 
+#include <sys/mman.h>
+
 // Records are gathered a batch at a time, so that CUPTI's iterator runs outside our lock.
 enum { BATCH = 256, CONTEXTS = 256, EVENTS_PER_BELL = RING_SLOTS / 8 };
+enum { TRIM_SECONDS = 2, FEW_EVENTS = RING_SLOTS / 8 };
 
 static _Atomic uint64_t syncs, untimed_in_a_row;
 
@@ -102,6 +105,33 @@ static void push(struct event clock, const void *const *records, size_t count) {
   bool filling = first / EVENTS_PER_BELL != head / EVENTS_PER_BELL;
   segment_unlock();
   if (filling) link_ring_bell();
+}
+
+// Frees the slots from first to end, which may wrap. Only whole pages of the largest size go.
+static void free_slots(uint64_t first, uint64_t end) {
+  const uint64_t page = 65536 / sizeof(struct event);
+  first += -first % page;
+  end -= end % page;
+  while (first < end) {
+    uint64_t slot = first % RING_SLOTS, count = end - first;
+    if (count > RING_SLOTS - slot) count = RING_SLOTS - slot;
+    madvise(&segment->ring[slot], count * sizeof(struct event), MADV_REMOVE);
+    first += count;
+  }
+}
+
+// A ring that has gone round holds all its pages, however few are in use. They are given back only
+// while events are few, since each then costs a page fault.
+void records_trim(void) {
+  static uint64_t calls, last_head, trimmed_at;
+  if (++calls % TRIM_SECONDS) return;
+  segment_lock();
+  if (head - last_head < FEW_EVENTS && head - trimmed_at >= FEW_EVENTS) {
+    free_slots(head, head + room_in_ring());
+    trimmed_at = head;
+  }
+  last_head = head;
+  segment_unlock();
 }
 
 // CUPTI's clock is paired with the system's for every buffer, never once at the start: it can
