@@ -1,3 +1,3 @@
-// Package e2e holds only tests and benchmarks. They build the warpsight binary and drive its
-// router from outside, with real engines and clients.
+// Package e2e holds only tests and benchmarks. They build the warpsight binary and drive it from
+// outside: with real engines and clients, under faults, at scale and for a long time.
 package e2e

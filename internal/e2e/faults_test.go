@@ -217,7 +217,7 @@ func TestTwoHundredBriefWorkersAreAllCountedAndLeaveNothing(t *testing.T) {
 	const workers = 200
 	r, log := newRun(t), scratch(t)
 	sh := r.shell(log, log, "WARPSIGHT_DEBUG=on")
-	brief := worker("kernel brief 1000 3", "copy h2d 4096", "sync stream")
+	brief := worker("kernel brief 1000 3", "drain")
 	sh.do("%s", worker("kernel first 1000", "drain", "sleep 1500"))
 	r.await(counted("first", 1))
 	r.await(delivering("process", "console"))

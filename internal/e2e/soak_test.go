@@ -97,7 +97,7 @@ func soakMinute(b *testing.B, r *run, front router, length time.Duration) sample
 			note(front.call("POST", "/v1/chat/completions", shortChat, nil))
 		}
 		if n%10 == 0 {
-			note(r.get("/api/v1/query?query="+url.QueryEscape("topk(5, rate(cuda_kernels_nanoseconds_total[1m]))")))
+			note(r.get("/api/v1/query?query=" + url.QueryEscape("topk(5, rate(cuda_kernels_nanoseconds_total[1m]))")))
 			note(front.call("GET", "/metrics", nil, nil))
 			note(front.call("GET", "/v1/stats", nil, nil))
 			for name, figure := range soakSample(r, front) {
