@@ -104,7 +104,7 @@ func TestDurationsFallInTheStoresBins(t *testing.T) {
 	var same signals.Histogram
 	same.Observe(got.Min.Uint64())
 	same.Observe(got.Max.Uint64())
-	s.store.Sink("test").SetHistogram("same", nil, &same)
+	s.store.Sink("test").AddHistogram("same", nil, &same)
 	if want := s.store.Snapshot().Select("same", nil)[0].Stats.Bins; !slices.Equal(got.Bins, want) {
 		t.Errorf("bins %v, want %v", got.Bins, want)
 	}

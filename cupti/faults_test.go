@@ -30,7 +30,7 @@ func TestWhenCUPTIWillNotStartTheWorkloadRunsAndProfilesAreMissing(t *testing.T)
 			r.collect()
 			r.script = r.spawn()
 			r.do("kernel k 1000", "sleep 1200", "drain")
-			expect(t, r.finish(), hasState(signals.Unavailable, reason), lacks(kernels), hasSum("warpsight_cupti_collecting", nil, 0))
+			expect(t, r.finish(), hasState(signals.Unavailable, reason), lacksProfiles, hasSum("warpsight_cupti_collecting", nil, 0))
 		})
 	}
 }
@@ -40,7 +40,7 @@ func TestALibraryThatFailsVettingNeverReachesTheWorkload(t *testing.T) {
 	r := start(t, cupti.Options{}, faults("crash_on_load"))
 	r.eventually(hasState(signals.Waiting, "is no usable libcupti"))
 	r.do("kernel k 1000", "drain")
-	expect(t, r.finish(), hasState(signals.Unavailable, "no usable libcupti"), lacks(kernels))
+	expect(t, r.finish(), hasState(signals.Unavailable, "no usable libcupti"), lacksProfiles)
 }
 
 func TestTheWorkloadsOwnCopyWins(t *testing.T) {
@@ -260,5 +260,5 @@ func TestAProcessWithoutTheTokenIsRefused(t *testing.T) {
 	r.collect()
 	r.script = r.spawn()
 	r.do("kernel k 1000", "drain")
-	expect(t, r.finish(), lacks(kernels), hasError("token"))
+	expect(t, r.finish(), lacksProfiles, hasError("token"))
 }

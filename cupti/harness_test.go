@@ -169,13 +169,11 @@ func hasLost(reason string, want uint64) func(*signals.Document) error {
 	return hasSum("warpsight_records_lost", signals.Tags{"reason": reason}, want)
 }
 
-func lacks(name string) func(*signals.Document) error {
-	return func(doc *signals.Document) error {
-		if got := doc.Select(name, nil); len(got) > 0 {
-			return fmt.Errorf("%s should be missing, and is %+v", name, got)
-		}
-		return nil
+func lacksProfiles(doc *signals.Document) error {
+	if got := doc.Select(kernels, nil); len(got) > 0 {
+		return fmt.Errorf("the kernel profile should be missing, and is %+v", got)
 	}
+	return nil
 }
 
 func hasError(text string) func(*signals.Document) error {

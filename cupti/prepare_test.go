@@ -64,7 +64,7 @@ func TestOffLeavesTheWorkloadAlone(t *testing.T) {
 	t.Parallel()
 	r := start(t, cupti.Options{Library: "off"})
 	r.do("kernel k 1000", "drain")
-	expect(t, r.finish(), hasState(signals.Off, "--cupti off"), lacks(kernels))
+	expect(t, r.finish(), hasState(signals.Off, "--cupti off"), lacksProfiles)
 }
 
 func TestANestedRunTakesItsOwnWorkload(t *testing.T) {
@@ -75,7 +75,7 @@ func TestANestedRunTakesItsOwnWorkload(t *testing.T) {
 	inner.do("kernel k 1000", "drain")
 	expect(t, inner.finish(), hasFrames(kernels, totals{"k": {1000, 1}}))
 	outer.stop()
-	expect(t, outer.store.Snapshot(), lacks(kernels))
+	expect(t, outer.store.Snapshot(), lacksProfiles)
 }
 
 func TestTheLibraryCanBeAFileAndIsRemoved(t *testing.T) {

@@ -90,8 +90,7 @@ func TestSumPast64BitsDoesNotWrap(t *testing.T) {
 func TestHistogramOf(t *testing.T) {
 	f := newFixture(t)
 	h := HistogramOf([]uint64{2: 1, 8: 2}, 3, 19, 2, 9)
-	f.SetHistogram("h", nil, &h)
-	f.SetHistogram("h", nil, &h)
+	f.AddHistogram("h", nil, &h)
 	f.wantJSON(f.stats("h"), `{"count":3,"sum":19,"min":2,"max":9,"mean":6.333333333333333,"p50":9,"p95":9,"bins":[2,9],"counts":[1,2]}`)
 
 	// No extremes, a count that lags behind the bins, and a bin that cannot exist.

@@ -51,20 +51,6 @@ func (k *Sink) AddHistogram(name string, tags Tags, delta *Histogram) {
 	})
 }
 
-// SetHistogram copies a histogram whose source keeps the totals. An empty one
-// refreshes the series but neither creates nor clears it.
-func (k *Sink) SetHistogram(name string, tags Tags, total *Histogram) {
-	k.store.update(name, TypeHistogram, tags, total.count > 0, func(s *series) {
-		if total.count == 0 {
-			return
-		}
-		if s.histogram == nil {
-			s.histogram = new(Histogram)
-		}
-		*s.histogram = *total
-	})
-}
-
 // SetBuckets copies a scraped histogram or summary. It is listed even when it
 // is empty, so that a rate sees its first observation.
 func (k *Sink) SetBuckets(name string, tags Tags, b Buckets) {

@@ -92,22 +92,19 @@ func TestExpiry(t *testing.T) {
 	f.SetGauge("stale", nil, 1)
 	f.AddCounter("counter", nil, 1)
 	f.AddHistogram("added", nil, &h)
-	f.SetHistogram("set", nil, &h)
 	f.Sink.Lost("ring_full", 3)
 
 	f.advance(expireAfter - time.Second)
 	f.stats("stale")
 	f.AddCounter("counter", nil, 0)
 	f.AddHistogram("added", nil, &empty)
-	f.SetHistogram("set", nil, &empty)
 	f.AddHistogram("unobserved", nil, &empty)
-	f.SetHistogram("unobserved", nil, &empty)
 
 	f.advance(time.Second)
 	if gone := append(f.named("stale"), f.named("unobserved")...); len(gone) > 0 {
 		t.Errorf("listed: %+v", gone)
 	}
-	if f.stats("counter").Total != Uint(1) || f.stats("added").Count != 1 || f.stats("set").Count != 1 {
+	if f.stats("counter").Total != Uint(1) || f.stats("added").Count != 1 {
 		t.Error("a refresh changed a value")
 	}
 	f.wantLost("ring_full", 3)

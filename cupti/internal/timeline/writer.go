@@ -107,7 +107,8 @@ func (w *Writer) Span(s decode.Span) {
 	tid, kind := w.lane(pid, s), kinds[s.Kind]
 	start := max(s.Start, w.summary.OriginNS)
 
-	b := append(w.line[:0], `{"ph":"X","name":`...)
+	b := w.line[:0]
+	b = append(b, `{"ph":"X","name":`...)
 	b = append(b, w.quote(kind.prefix+s.Name)...)
 	b = append(append(b, `,"cat":"`...), kind.category...)
 	b = strconv.AppendInt(append(b, `","pid":`...), int64(pid), 10)
@@ -119,8 +120,9 @@ func (w *Writer) Span(s decode.Span) {
 	} else if s.Bytes != 0 {
 		b = append(strconv.AppendUint(append(b, `,"args":{"bytes":`...), s.Bytes, 10), '}')
 	}
-	w.line = append(b, '}')
-	w.write(w.line)
+	b = append(b, '}')
+	w.line = b
+	w.write(b)
 }
 
 // Close ends the trace.
