@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -129,11 +130,14 @@ func (a *announcer) offer(ctx context.Context, backend wire.Backend, links []*up
 // follow runs a link and tells how it fares.
 func (a *announcer) follow(ctx context.Context, router string, link *uplink.Link) error {
 	const gauge = "warpsight_agent_registered"
-	tags, told := signals.Tags{"router": router}, false
+	tags, told, keyRefused := signals.Tags{"router": router}, false, false
 	a.sink.SetGauge(gauge, tags, 0)
 	defer a.sink.SetGauge(gauge, tags, 0)
 	err := link.Run(ctx, func(backend string, err error) {
-		if err != nil {
+		if errors.Is(err, uplink.ErrKey) && !keyRefused {
+			a.status.forget(router) // waiting will not cure a wrong key, so it is worth a line of its own
+		}
+		if keyRefused = errors.Is(err, uplink.ErrKey); err != nil {
 			a.sink.SetGauge(gauge, tags, 0)
 			a.status.fail(router, fmt.Sprintf("not registered with %s, and trying on: %v", router, err))
 			told = false

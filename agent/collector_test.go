@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -89,6 +90,19 @@ func TestLinesThatStderrDoesNotTakeAreCounted(t *testing.T) {
 		t.Error("no line was lost")
 	}
 	r.awaitLogged(t, "line\n", 2*journalLines-lost)
+}
+
+func TestAWrongKeyIsToldAfterAnotherFailure(t *testing.T) {
+	var status atomic.Int32
+	status.Store(http.StatusBadGateway)
+	router := &fakeRouter{Server: httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(int(status.Load()))
+	}))}
+	defer router.Close()
+	r := start(t, routed(startEngine(t, vllm(0), nil), router))
+	r.awaitLogged(t, "status 502", 1)
+	status.Store(http.StatusUnauthorized)
+	r.awaitLogged(t, "refuses the agent key", 1)
 }
 
 func TestAnAgentSaysWhatItWaitsFor(t *testing.T) {

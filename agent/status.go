@@ -50,6 +50,13 @@ func (s *status) fail(part, message string) {
 	s.publish()
 }
 
+// forget makes the part's next failure a new one.
+func (s *status) forget(part string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.troubles, part)
+}
+
 // mend reports whether the part was in trouble, and if so logs the message.
 func (s *status) mend(part, message string) bool {
 	s.mu.Lock()

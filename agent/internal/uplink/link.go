@@ -145,12 +145,15 @@ func (l *Link) send(ctx context.Context, method, target string, body []byte) err
 	return refusal(reply.StatusCode, text)
 }
 
+// ErrKey means that a router has refused the agent key.
+var ErrKey = errors.New("it refuses the agent key; give the router's in --agent-key-file or WARPSIGHT_AGENT_KEY")
+
 func refusal(status int, body []byte) error {
 	switch {
 	case status == http.StatusNoContent:
 		return nil
 	case status == http.StatusUnauthorized:
-		return errors.New("it refuses the agent key; give the router's in --agent-key-file or WARPSIGHT_AGENT_KEY")
+		return ErrKey
 	case status == http.StatusBadRequest || status == http.StatusForbidden || status >= http.StatusTooManyRequests:
 		return fmt.Errorf("status %d: %.300q", status, bytes.TrimSpace(body))
 	default:
