@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/warpsight/warpsight/router/internal/access"
 	"github.com/warpsight/warpsight/router/internal/admin"
@@ -17,6 +18,9 @@ import (
 	"github.com/warpsight/warpsight/router/internal/record"
 	"github.com/warpsight/warpsight/router/internal/relay"
 )
+
+// agentsReturn is four pushes at an agent's default interval.
+const agentsReturn = 2 * time.Second
 
 // Run serves until ctx ends, lets the requests in flight finish, and returns nil. If anything in
 // config is wrong, it returns an error before it has served a request.
@@ -84,6 +88,7 @@ func newRouter(c Config) (*router, error) {
 	rt.fleet = fleet.New(policies, fleet.Options{
 		MaxTries: c.MaxTries, QueueDepth: c.QueueDepth, AdmissionTimeout: min(c.AdmissionTimeout, c.RequestTimeout),
 		UnhealthyAfter: c.UnhealthyAfter, RemoveAfter: c.RemoveAfter, Log: c.Log, OnSignals: rt.records.Observe,
+		Settled: time.Now().Add(agentsReturn),
 	})
 	rt.relay = relay.New(rt.fleet, relay.Options{
 		StartupTimeout: c.StartupTimeout, IdleTimeout: c.IdleTimeout, RequestTimeout: c.RequestTimeout,

@@ -19,6 +19,7 @@ type waiter struct {
 // Acquire returns a slot for the request, after waiting for one if need be. Its error is a
 // *refusal.Error, or that of ctx.
 func (f *Fleet) Acquire(ctx context.Context, s *Search) (*Slot, error) {
+	f.awaitAgents(ctx, s.Model)
 	m, w := f.enter(s)
 	if w.decided != nil && !f.wait(ctx, m, w) {
 		return nil, ctx.Err()
@@ -28,6 +29,20 @@ func (f *Fleet) Acquire(ctx context.Context, s *Search) (*Slot, error) {
 	}
 	w.slot.fleet = f
 	return w.slot, nil
+}
+
+// awaitAgents keeps a router that has just started from denying a model whose agents are on their way.
+func (f *Fleet) awaitAgents(ctx context.Context, model string) {
+	const poll = 20 * time.Millisecond
+	for time.Now().Before(f.options.Settled) && ctx.Err() == nil && !f.knows(model) {
+		time.Sleep(poll)
+	}
+}
+
+func (f *Fleet) knows(model string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.models[model] != nil
 }
 
 // enter decides at once, or else puts the request in the queue and gives it a channel.

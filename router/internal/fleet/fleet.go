@@ -24,7 +24,7 @@ const (
 // errFull refuses a new replica.
 var errFull = fmt.Errorf("the router has its limit of %d replicas", maxReplicas)
 
-// Options adjust a Fleet. All are required.
+// Options adjust a Fleet. Those up to Log are required.
 type Options struct {
 	MaxTries         int // for a step that names no number
 	QueueDepth       int // for each model
@@ -32,6 +32,8 @@ type Options struct {
 	UnhealthyAfter   time.Duration
 	RemoveAfter      time.Duration
 	Log              *slog.Logger // used under the fleet's lock, so it must not block
+	// Until Settled, agents may have yet to find a router that has just started.
+	Settled time.Time
 	// OnSignals, if set, is given a busy replica's new values, under the fleet's lock.
 	OnSignals func(peerID string, values *policy.Values)
 }
