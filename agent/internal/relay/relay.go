@@ -70,7 +70,6 @@ func (r Relay) guard(next http.Handler) http.Handler {
 		switch p := request.URL.Path; {
 		case !httpguard.HasBearer(request, r.Key):
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			w.Header().Set("Connection", "close")
 			refuse(w, http.StatusUnauthorized, "unauthorized", "this relay serves only its routers")
 		case request.Method != http.MethodPost || !strings.HasPrefix(p, "/v1/") || path.Clean(p) != p:
 			refuse(w, http.StatusNotFound, "request_invalid", "this relay passes on only POST /v1/...")
@@ -90,7 +89,10 @@ func (r Relay) rewrite(request *httputil.ProxyRequest) {
 	}
 }
 
+// refuse ends the connection too, without waiting for a body that may never come.
 func refuse(w http.ResponseWriter, status int, code, message string) {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // it fails only once closed
+	w.Header().Set("Connection", "close")
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	fmt.Fprintf(w, `{"error":{"code":%q,"message":%q,"source":"backend"}}`, code, message)
