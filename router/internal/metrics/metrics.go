@@ -18,6 +18,8 @@ import (
 const (
 	prefix     = "hivenet_router_"
 	maxScrapes = 4 // at one time
+	// scrapeTime is Prometheus's own default timeout. A stalled reader holds its place no longer.
+	scrapeTime = 10 * time.Second
 )
 
 // Bodies is the relay's account of the memory in request bodies.
@@ -70,6 +72,7 @@ func New(f *fleet.Fleet, bodies Bodies) *Metrics {
 
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(scrapeTime)) // a closed connection fails the write too
 	m.expose.ServeHTTP(w, r)
 }
 
