@@ -146,26 +146,40 @@ func printMinute(n int, s sample) {
 	fmt.Println()
 }
 
-// judgeGrowth compares the last three minutes with the first three. What may differ is what the
-// garbage collector and the workers that happen to be alive can explain.
+// mostResources is the store's cap for one kind, which dead workers fill slowly, and a few others.
+const mostResources = 512 + 32
+
+// judgeGrowth compares the last five minutes with the first five. Memory may differ by what the
+// garbage collector explains. Counts swing with the workers that happen to be alive, so one has
+// grown if even its lowest is above the earlier highest.
 func judgeGrowth(b *testing.B, steady []sample) {
-	const span = 3
+	const span = 5
 	if len(steady) < 2*span {
 		fmt.Printf("no verdict: that takes %v\n", warmUp+2*span*time.Minute)
 		return
 	}
-	over := func(minutes []sample, name string) float64 {
-		return median([]float64{minutes[0][name], minutes[1][name], minutes[2][name]})
+	over := func(minutes []sample, name string) (figures []float64) {
+		for _, minute := range minutes[:span] {
+			figures = append(figures, minute[name])
+		}
+		return figures
 	}
 	fmt.Printf("\ngrowth after the first %v\n", warmUp)
 	for _, name := range slices.Sorted(maps.Keys(steady[0])) {
-		first, last := over(steady, name), over(steady[len(steady)-span:], name)
+		early, late := over(steady, name), over(steady[len(steady)-span:], name)
+		first, last := median(early), median(late)
 		fmt.Printf("%-24s %8.1f %8.1f %+7.1f\n", name, first, last, last-first)
-		if last-first > max(2, first/20) {
+		grew := last-first > max(2, first/20)
+		if name == "store resources" {
+			grew = last > mostResources
+		} else if !strings.HasSuffix(name, "MiB") {
+			grew = grew && slices.Min(late) > slices.Max(early)
+		}
+		if grew {
 			b.Errorf("%s grew from %.1f to %.1f", name, first, last)
 		}
 	}
 	if !b.Failed() {
-		fmt.Println("flat: nothing grew by more than 2 or 5%")
+		fmt.Println("flat")
 	}
 }
