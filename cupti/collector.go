@@ -87,6 +87,7 @@ func nextSecond(now time.Time) time.Time {
 func (c *Collector) poll(hub *channel.Hub, decoder *decode.Decoder, now time.Time) (tracing bool) {
 	capture := c.capture.Load()
 	if capture != nil {
+		capture.Missed(decoder.Newest())
 		decoder.Observe(capture)
 		defer decoder.Observe(nil)
 		defer capture.Flush()

@@ -29,6 +29,14 @@ type Observer interface {
 // Observe sets the observer, or with nil removes it.
 func (d *Decoder) Observe(o Observer) { d.health.observer = o }
 
+// Newest returns the latest end of any running process's work so far, or 0.
+func (d *Decoder) Newest() (end uint64) {
+	for _, p := range d.processes {
+		end = max(end, p.totals.newest)
+	}
+	return end
+}
+
 // span describes an event that count has accepted.
 func (p *process) span(e stream.Event, start uint64) Span {
 	s := Span{PID: p.pid, Device: -1, Stream: e.Stream, Kind: e.Kind, Start: start, End: start + e.End - e.Start}

@@ -23,8 +23,8 @@ type Capture struct {
 	lost    atomic.Uint64
 
 	// The decoder's goroutine owns these.
-	from  uint64
-	batch []decode.Span
+	notBefore, from uint64
+	batch           []decode.Span
 }
 
 // NewCapture returns a capture of the given length, by the records' own times.
@@ -32,8 +32,19 @@ func NewCapture(length time.Duration) *Capture {
 	return &Capture{length: length, batches: make(chan []decode.Span, maxBatches)}
 }
 
-// Span keeps s if it ends in the stretch, which starts with the first span to arrive.
+// Missed says up to when spans went by before the capture began. Each process delivers at its own
+// moments, so a stretch that started earlier would show the prompt ones as idle.
+func (c *Capture) Missed(until uint64) {
+	if c.from == 0 {
+		c.notBefore = until
+	}
+}
+
+// Span keeps s if it ends in the stretch, which starts with the first new span to arrive.
 func (c *Capture) Span(s decode.Span) {
+	if s.End < c.notBefore {
+		return
+	}
 	if c.from == 0 {
 		c.from = s.End
 	}

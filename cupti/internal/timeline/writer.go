@@ -1,4 +1,4 @@
-// Package timeline writes spans as Chrome trace JSON, which Perfetto opens, and carries them from
+// Package timeline writes spans as Chrome trace JSON, for Perfetto, and carries them from
 // a running decoder to whoever asked. It knows nothing of HTTP or of recordings.
 package timeline
 
