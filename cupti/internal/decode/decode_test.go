@@ -110,6 +110,19 @@ func TestALossShowsInTheStateForAMinute(t *testing.T) {
 	}
 }
 
+func TestAKilledProcessDoesNotDegradeTheNext(t *testing.T) {
+	s := newScene(t)
+	s.send(stream.End, nil)
+	if got := s.tick().Collector("cupti"); got.State != signals.Degraded {
+		t.Errorf("with no process left: %+v", got)
+	}
+	s.send(stream.Begin, stream.Number(43))
+	s.send(stream.State, stream.Status{Phase: stream.Collecting}.Bytes())
+	if doc := s.tick(); doc.Collector("cupti").State != signals.OK || lost(doc, "process_tail") != 1 {
+		t.Errorf("with a new process: %+v", doc)
+	}
+}
+
 func TestTheAgeOfTheNewestRecord(t *testing.T) {
 	s := newScene(t)
 	if got := s.tick().Sum(recordAge, nil); got.Valid() {

@@ -53,6 +53,8 @@ type health struct {
 	unpublished [len(losses)]uint64
 	lastLoss    loss
 	lastLossAt  int
+	// A lost tail takes nothing from the processes that run, so it shows only while none does.
+	tailShowsUntil int
 
 	// How the last process to end was doing, which is the state while none runs.
 	lastState  signals.State
@@ -78,8 +80,13 @@ func (h *health) ended(p *process) { h.lastState, h.lastReason = summarize([]*pr
 
 func (h *health) publish(processes []*process) {
 	for why, n := range h.unpublished {
-		if n > 0 {
-			h.sink.Lost(losses[why].reason, n)
+		if n == 0 {
+			continue
+		}
+		h.sink.Lost(losses[why].reason, n)
+		if loss(why) == lostTail {
+			h.tailShowsUntil = h.ticks + degradedTicks
+		} else {
 			h.lastLoss, h.lastLossAt = loss(why), h.ticks
 		}
 	}
@@ -90,6 +97,9 @@ func (h *health) publish(processes []*process) {
 	}
 	if state == signals.OK && h.lastLoss != 0 && h.ticks-h.lastLossAt < degradedTicks {
 		state, reason = signals.Degraded, losses[h.lastLoss].explanation
+	}
+	if state == signals.OK && len(processes) == 0 && h.ticks < h.tailShowsUntil {
+		state, reason = signals.Degraded, losses[lostTail].explanation
 	}
 	h.sink.SetState(state, reason)
 }
