@@ -36,6 +36,7 @@ var troubled = []struct {
 }{
 	{"gpu_starved", "busy 4% of the time although process 100 keeps sending work: it is launch-bound", tiny},
 	{"gpu_starved", "launch-bound", together(tiny, vllm(2, 0, 0.1, 50))},
+	{"gpu_starved", "launch-bound", together(tiny, collector("engine", signals.Waiting), counter(engineUptime, 1e9))},
 	{"gpu_starved", "work: its cgroup is throttled; it is launch-bound", together(tiny, gauge(cgroupThrottle, 0.4))},
 	{"gpu_starved", "work: its busiest thread waits for a core.", together(sparse, thread(0.5, 0.5))},
 	{"gpu_starved", "work: its busiest thread uses a whole core.", together(sparse, thread(0.98, 0))},
@@ -67,6 +68,7 @@ var troubled = []struct {
 var healthy = map[string]act{
 	"busy GPU":                     together(busy, vllm(4, 0, 0.5, 50), gauge(slowedDown, 0), gauge(recentXIDs, 0), gauge(gpuLost, 0)),
 	"engine with no requests":      together(tiny, vllm(0, 0, 0, 0)),
+	"engine that is starting":      together(tiny, collector("engine", signals.Waiting)),
 	"idle process":                 together(during(1, 3, tiny), still),
 	"requests now and then":        worker{kernels: 0.1, launches: 500, pause: 0.85}.act,
 	"two processes fill one GPU":   together(worker{kernels: 0.35, launches: 900}.act, worker{rank: 1, kernels: 0.35, launches: 900}.act),

@@ -30,6 +30,7 @@ const (
 	maxSMClock     = "gpu_max_clock_sm_megahertz"
 	recentXIDs     = "gpu_recent_xid_errors"
 	gpuLost        = "gpu_lost"
+	engineUptime   = "engine_uptime_nanoseconds"
 
 	pidTag  = "process.pid"
 	uuidTag = "device.uuid"
@@ -39,6 +40,7 @@ const (
 var sampled = []string{
 	categoryTime, graphTime, copyTime, syncTime, busyTime, idleGaps, traceMode, collecting, apiTime,
 	threadCPU, threadWait, cgroupThrottle, slowedDown, temperature, smClock, maxSMClock, recentXIDs, gpuLost,
+	engineUptime,
 }
 
 // staleAfter tells a live series from one that an ended process or a failing collector left in the store.
@@ -95,6 +97,13 @@ func (s *sample) gauge(name string, tags signals.Tags) float64 { return s.Sum(na
 // seesCUDA reports whether CUDA's series are complete. With records lost, a GPU looks idler than it is.
 func (s *sample) seesCUDA() bool {
 	return s.Collector("cupti").State == signals.OK && s.gauge(collecting, nil) > 0
+}
+
+// mayHaveWork is false for an engine that is idle or has yet to answer. Loading weights and
+// capturing graphs keep a healthy GPU mostly idle for minutes.
+func (s *sample) mayHaveWork() bool {
+	starting := s.Collector("engine").State == signals.Waiting && !(s.gauge(engineUptime, nil) > 0)
+	return !starting && s.engine.requests() != 0
 }
 
 // processOf returns the tag that selects the other series of m's process.

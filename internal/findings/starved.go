@@ -49,7 +49,7 @@ var causes = []struct {
 
 func gpuStarved(v view) *verdict {
 	w := v.since((*sample).seesCUDA)
-	if len(w) == 0 || !w.always(func(s *sample) bool { return s.engine.requests() != 0 }) {
+	if len(w) == 0 || !w.always((*sample).mayHaveWork) {
 		return nil
 	}
 	// A queue shows that there is work, however long the pauses between launches are.
