@@ -73,3 +73,15 @@ func TestTooManySamples(t *testing.T) {
 		t.Errorf("got %d %.200s", status, body)
 	}
 }
+
+func TestTooManySelectedSeries(t *testing.T) {
+	db := recent.New(time.Minute, 1)
+	db.Append(time.Unix(100, 0), slices.Values([]recent.Sample{{Name: "m"}}))
+	a := New(db, time.Second)
+	if status, body := get(a, "query?time=100&query=m*m"); status != 200 {
+		t.Errorf("within the limit: %d %s", status, body)
+	}
+	if status, body := get(a, "query?time=100&query=m*m*m"); status != 422 || !strings.Contains(body, "over 2 series") {
+		t.Errorf("over the limit: %d %s", status, body)
+	}
+}

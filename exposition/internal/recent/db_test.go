@@ -58,3 +58,17 @@ func TestClockSetBack(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAQueryDoesNotHoldUpSampling(t *testing.T) {
+	db := New(time.Minute, 1)
+	put(db, 0, "a")
+	free := false
+	_, err := (&querier{db: db}).each(t.Context(), nil, func(*series) {
+		if free = db.mu.TryLock(); free {
+			db.mu.Unlock()
+		}
+	})
+	if err != nil || !free {
+		t.Errorf("the lock was held while series were matched, or none was (%v)", err)
+	}
+}
