@@ -3,6 +3,7 @@ package exposition
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	dto "github.com/prometheus/client_model/go"
@@ -29,9 +30,14 @@ type History struct {
 	memo  *memo
 }
 
-// NewHistory returns the history of store, which is empty until it is run.
+// NewHistory returns the history of store. A store that holds profiles already, as after a replay,
+// is sampled at once; otherwise the history is empty until it is run.
 func NewHistory(store *signals.Store) *History {
-	return &History{store, recent.New(historyLength, maxHistorySeries), newMemo()}
+	h := &History{store, recent.New(historyLength, maxHistorySeries), newMemo()}
+	if doc := store.Snapshot(); slices.ContainsFunc(doc.Metrics, func(m signals.Metric) bool { return m.Type == signals.TypeProfile }) {
+		h.record(time.Now(), doc)
+	}
+	return h
 }
 
 // Run samples the store every four seconds until ctx ends. It hands each

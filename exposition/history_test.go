@@ -91,6 +91,16 @@ func TestHistorySamplesThriceInTenSeconds(t *testing.T) {
 	})
 }
 
+func TestAFilledStoreCanBeQueriedAtOnce(t *testing.T) {
+	f := newFixture(t, nil)
+	f.work(1)
+	f.handler = newHandler(f.store, &net.TCPAddr{}, Options{History: NewHistory(f.store)})
+	f.clock = time.Now().Add(time.Second)
+	if got := f.query("cuda_kernels_nanoseconds_total"); len(got.Data.Result) == 0 {
+		t.Errorf("got %v", got)
+	}
+}
+
 // pipes is a listener within a synctest bubble.
 type pipes chan net.Conn
 
