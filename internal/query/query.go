@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/warpsight/warpsight/internal/client"
+	"github.com/warpsight/warpsight/internal/figures"
 	"github.com/warpsight/warpsight/internal/printable"
 )
 
@@ -28,7 +29,7 @@ const (
 type Options struct {
 	client.Options
 	Expression string
-	// JSON prints the reply as it came.
+	// JSON prints the whole reply.
 	JSON bool
 }
 
@@ -44,8 +45,7 @@ func Run(ctx context.Context, options Options, out, remarks io.Writer) error {
 		return fmt.Errorf("the reply is not one of Prometheus's query API: %s", printable.Line(err.Error()))
 	}
 	if options.JSON {
-		_, err = out.Write(text)
-		return err
+		return figures.WriteJSON(out, json.RawMessage(text))
 	}
 	if len(rows.rows) == 0 {
 		answer.Infos = append(answer.Infos, "no series match; names are as on /metrics, and a rate needs two samples, 4 s apart")

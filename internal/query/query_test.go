@@ -44,7 +44,6 @@ func TestRun(t *testing.T) {
 	}{
 		{Options{Expression: `a{b="&+"}`}, kernels, head + large + small + foot, ""},
 		{Options{Expression: "sort(a)"}, kernels, head + small + large + foot, ""},
-		{Options{JSON: true}, kernels, kernels, ""},
 		{Options{}, result("scalar", `[1, "2"]`), "2\n", ""},
 		{Options{}, result("matrix", `[{"metric": {}, "values": [[1, "3"], [2, "-123456"], [3, "2"]]}]`), "last       min  max  samples\n   2  -123,456    3        3\n", ""},
 		{Options{}, result("vector", `[]`), "", "no series match"},
@@ -56,6 +55,14 @@ func TestRun(t *testing.T) {
 	}
 	if _, _, err := run(t, Options{JSON: true}, "<html>"); err == nil || !strings.Contains(err.Error(), "not one of Prometheus's") {
 		t.Errorf("from another server: %v", err)
+	}
+}
+
+func TestJSONIsTheWholeReplyWithNoTerminalCodes(t *testing.T) {
+	reply := result("vector", "[{\"metric\": {\"kernel\": \"a\u009b2J\u202e\"}, \"value\": [1.500, \"2\"]}]")
+	want := `{"data":{"resultType":"vector","result":[{"metric":{"kernel":"a\u009b2J\u202e"},"value":[1.500,"2"]}]}}`
+	if out, _, err := run(t, Options{JSON: true}, reply); err != nil || strings.Join(strings.Fields(out), "") != want {
+		t.Errorf("%v: %q", err, out)
 	}
 }
 
