@@ -95,7 +95,7 @@ func (w workload) run(b *testing.B, strategy string) (tokens int, requests []int
 				return err
 			})
 		}
-		must(b, round.Wait())
+		testenv.Must(b, round.Wait())
 	}
 	for _, n := range processed {
 		if tokens += n; n == 0 {
@@ -110,7 +110,7 @@ func (w workload) run(b *testing.B, strategy string) (tokens int, requests []int
 
 func startFleet(b *testing.B, strategy string) (_ router, stop func()) {
 	policy := filepath.Join(b.TempDir(), "policy.yaml")
-	must(b, os.WriteFile(policy, []byte("routing_policy: {strategy: "+strategy+"}"), 0o600))
+	testenv.Must(b, os.WriteFile(policy, []byte("routing_policy: {strategy: "+strategy+"}"), 0o600))
 	r := startRouter(b, freeAddress(b), "--policy-file", policy)
 	processes := []*os.Process{r.Process}
 	for range engines {
@@ -121,7 +121,7 @@ func startFleet(b *testing.B, strategy string) (_ router, stop func()) {
 	r.idleRows()
 	return r, func() {
 		for _, p := range processes {
-			must(b, p.Kill())
+			testenv.Must(b, p.Kill())
 		}
 	}
 }

@@ -28,8 +28,8 @@ var publish sync.Once
 func publicSim(t *testing.T) *sim.Sim {
 	s, dir := *sim.Require(t), filepath.Join(filepath.Dir(binary), "sim")
 	publish.Do(func() {
-		must(t, os.CopyFS(dir, os.DirFS(s.Dir)))
-		must(t, os.Chmod(filepath.Dir(binary), 0o755))
+		testenv.Must(t, os.CopyFS(dir, os.DirFS(s.Dir)))
+		testenv.Must(t, os.Chmod(filepath.Dir(binary), 0o755))
 	})
 	for _, path := range []*string{&s.Driver, &s.CUPTI12, &s.NVML, &s.Script} {
 		*path = strings.Replace(*path, s.Dir, dir, 1)
@@ -56,7 +56,7 @@ func TestProfilesAreRightUnderConfinement(t *testing.T) {
 			script := r.drive(s, s.EnvNVML(), test.prefix...)
 			own := signals.Tags{"process.pid": fmt.Sprint(script.Pid())}
 
-			must(t, script.Do("kernel gemm 1000 25", "drain"))
+			testenv.Must(t, script.Do("kernel gemm 1000 25", "drain"))
 			r.await(counted("gemm", 25))
 			d := r.await(delivering("cupti", "nvml", "process", "console"))
 			if busy := d.Sum("cuda_device_kernel_nanoseconds", own); len(d.Select("cuda_kernels_nanoseconds", own)) != 1 || busy.Valid() && busy.Float64() != 25_000 {
@@ -88,12 +88,12 @@ func expectCalls(t *testing.T, r *run, script *sim.Script, own signals.Tags) {
 		if c := d.Collector("ebpf"); c.State == signals.Unavailable {
 			testenv.Missing(t, "eBPF: %s", c.Reason)
 		}
-		if must(t, script.Do("kernel other 1000", "sync context")); calls(d, "cuLaunchKernel") == 0 {
+		if testenv.Must(t, script.Do("kernel other 1000", "sync context")); calls(d, "cuLaunchKernel") == 0 {
 			return fmt.Errorf("no launch of %v is in %+v; %+v", own, d.Select("cuda_api_nanoseconds", nil), d.Collector("ebpf"))
 		}
 		return nil
 	})
-	must(t, script.Do("sync event 40"))
+	testenv.Must(t, script.Do("sync event 40"))
 	r.await(func(d *signals.Document) error {
 		if n := calls(d, "cuEventSynchronize"); n != 40 {
 			return fmt.Errorf("%d of 40 calls are in %+v", n, d.Frames("cuda_api_nanoseconds", own))

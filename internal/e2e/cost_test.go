@@ -47,7 +47,7 @@ func routerCPU(b *testing.B, flags ...string) {
 		server { listen %s; location / { proxy_pass http://engine; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off; } }`,
 		back, front))
 	r := startRouter(b, freeAddress(b), append(flags, "--unhealthy-after", "1h")...)
-	must(b, r.push(replica("a", "http://"+back, 64)))
+	testenv.Must(b, r.push(replica("a", "http://"+back, 64)))
 	testenv.Eventually(b, func() error { return router{tb: b, url: "http://" + front}.call("GET", "/", nil, nil) })
 	var ours, ratios []float64
 	for b.Loop() {
@@ -79,7 +79,7 @@ func BenchmarkOpenStreams(b *testing.B) {
 	}))
 	defer engine.Close()
 	r, body := startRouter(b, freeAddress(b), "--unhealthy-after", "1h"), []byte(prompt(8<<10))
-	must(b, r.push(replica("a", engine.URL, streams)))
+	testenv.Must(b, r.push(replica("a", engine.URL, streams)))
 	for b.Loop() {
 		open.Add(streams)
 		var callers sync.WaitGroup
@@ -96,7 +96,7 @@ func BenchmarkOpenStreams(b *testing.B) {
 		r.await(func(row row) bool { return row.Universal.Failed == 0 && row.Status.Active == 0 })
 	}
 	status, err := process(b, r.Cmd).NewStatus()
-	must(b, err)
+	testenv.Must(b, err)
 	b.ReportMetric(float64(status.VmHWM)/(1<<20), "MiB")
 }
 
@@ -124,7 +124,7 @@ func BenchmarkAgents(b *testing.B) {
 		}
 		pushing.Wait()
 		sequence += pushes
-		must(b, r.call("GET", "/metrics", nil, nil))
+		testenv.Must(b, r.call("GET", "/metrics", nil, nil))
 	}
 	b.ReportMetric((cpuSeconds(b, r.Cmd)-before)/(float64(sequence)*interval.Seconds()), "cores")
 }
@@ -172,13 +172,13 @@ func nginx(b *testing.B, servers string) *exec.Cmd {
 	for _, kind := range []string{"client_body", "proxy", "fastcgi", "uwsgi", "scgi"} {
 		config += kind + "_temp_path " + dir + ";"
 	}
-	must(b, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config+servers+"}"), 0o600))
+	testenv.Must(b, os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(config+servers+"}"), 0o600))
 	return launch(b, "nginx", "-e", "stderr", "-p", dir, "-c", "nginx.conf")
 }
 
 func cpuPerRequest(b *testing.B, server *exec.Cmd, url string) float64 {
 	script := filepath.Join(b.TempDir(), "post.lua")
-	must(b, os.WriteFile(script, []byte(`wrk.method = "POST"; wrk.headers["Content-Type"] = "application/json"; wrk.body = '`+prompt(950)+`'`), 0o600))
+	testenv.Must(b, os.WriteFile(script, []byte(`wrk.method = "POST"; wrk.headers["Content-Type"] = "application/json"; wrk.body = '`+prompt(950)+`'`), 0o600))
 	before := cpuSeconds(b, server)
 	report, err := exec.CommandContext(b.Context(), "wrk", "-t1", "-c32", "-d2s", "-s", script, url+"/v1/chat/completions").Output()
 	count := regexp.MustCompile(`(\d+) requests in`).FindSubmatch(report)
@@ -186,19 +186,19 @@ func cpuPerRequest(b *testing.B, server *exec.Cmd, url string) float64 {
 		b.Fatalf("wrk: %v: %s", err, report)
 	}
 	requests, err := strconv.ParseFloat(string(count[1]), 64)
-	must(b, err)
+	testenv.Must(b, err)
 	return (cpuSeconds(b, server) - before) / requests
 }
 
 func process(b *testing.B, cmd *exec.Cmd) procfs.Proc {
 	p, err := procfs.NewProc(cmd.Process.Pid)
-	must(b, err)
+	testenv.Must(b, err)
 	return p
 }
 
 func cpuSeconds(b *testing.B, cmd *exec.Cmd) float64 {
 	stat, err := process(b, cmd).Stat()
-	must(b, err)
+	testenv.Must(b, err)
 	return stat.CPUTime()
 }
 

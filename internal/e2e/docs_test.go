@@ -40,10 +40,10 @@ func readManual(t *testing.T) manual {
 	t.Helper()
 	tree, pages := os.DirFS(testenv.Root()), manual{}
 	names, err := fs.Glob(tree, "docs/*.md")
-	must(t, err)
+	testenv.Must(t, err)
 	for _, name := range append(names, "README.md") {
 		text, err := fs.ReadFile(tree, name)
-		must(t, err)
+		testenv.Must(t, err)
 		pages[name] = codeBlock.ReplaceAllString(string(text), "")
 	}
 	return pages
@@ -85,7 +85,7 @@ func helpOf(t *testing.T, command ...string) string {
 		t.Fatalf("%v: %s", err, output)
 	}
 	text, err := exec.CommandContext(t.Context(), binary, append(command, "--help")...).Output()
-	must(t, err)
+	testenv.Must(t, err)
 	return string(text)
 }
 

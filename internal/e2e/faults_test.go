@@ -25,9 +25,9 @@ func (r *run) drive(s *sim.Sim, env []string, prefix ...string) *sim.Script {
 	tb := r.server.tb
 	tb.Helper()
 	script, err := s.Start(env, slices.Concat(prefix, r.argv)...)
-	must(tb, err)
+	testenv.Must(tb, err)
 	r.pid = script.Cmd.Process.Pid
-	tb.Cleanup(func() { must(tb, script.Close()) })
+	tb.Cleanup(func() { testenv.Must(tb, script.Close()) })
 	return script
 }
 
@@ -84,24 +84,24 @@ func TestASidecarThatDiesUnderLoadIsReplacedAndLeavesNothing(t *testing.T) {
 			t.Parallel()
 			s, r := sim.Require(t), newRun(t)
 			script := r.drive(s, s.EnvNVML())
-			must(t, script.Do("kernel before 1000", "drain"))
+			testenv.Must(t, script.Do("kernel before 1000", "drain"))
 			r.await(delivering("cupti", "nvml"))
 			before := footprints(r.pid)
 
-			must(t, strike(before["sidecar"].pid))
+			testenv.Must(t, strike(before["sidecar"].pid))
 			names := 0
 			testenv.Eventually(t, func() error {
 				for range 200 { // new names make a sidecar ask for memory
 					names++
-					must(t, script.Do(fmt.Sprintf("kernel k%d%s 1000", names, strings.Repeat("x", 1000))))
+					testenv.Must(t, script.Do(fmt.Sprintf("kernel k%d%s 1000", names, strings.Repeat("x", 1000))))
 				}
-				if must(t, script.Do("flood 10000 100000")); !ended(before["sidecar"].pid) {
+				if testenv.Must(t, script.Do("flood 10000 100000")); !ended(before["sidecar"].pid) {
 					return errors.New("the sidecar lives")
 				}
 				return nil
 			})
-			must(t, script.Do("kernel after 1000 77", "drain", "sleep 1"))
-			must(t, script.Do("kernel after 100000000 23", "drain")) // long enough for a full profile to keep it
+			testenv.Must(t, script.Do("kernel after 1000 77", "drain", "sleep 1"))
+			testenv.Must(t, script.Do("kernel after 100000000 23", "drain")) // long enough for a full profile to keep it
 			if d := r.await(counted("after", 100)); !d.Partial {
 				t.Error("the restart is not told")
 			}
@@ -124,13 +124,13 @@ func TestAStoppedSidecarHoldsUpNothingAndAccountsForEveryLaunch(t *testing.T) {
 	const more = 300_000 // than a ring holds
 	s, r := sim.Require(t), newRun(t)
 	script := r.drive(s, nil)
-	must(t, script.Do("kernel before 1000", "drain"))
+	testenv.Must(t, script.Do("kernel before 1000", "drain"))
 	r.await(counted("before", 1))
 	sidecar := footprints(r.pid)["sidecar"].pid
 
-	must(t, syscall.Kill(sidecar, syscall.SIGSTOP))
-	must(t, script.Do(fmt.Sprintf("flood %d 1000000", more)))
-	must(t, syscall.Kill(sidecar, syscall.SIGCONT))
+	testenv.Must(t, syscall.Kill(sidecar, syscall.SIGSTOP))
+	testenv.Must(t, script.Do(fmt.Sprintf("flood %d 1000000", more)))
+	testenv.Must(t, syscall.Kill(sidecar, syscall.SIGCONT))
 	r.await(func(d *signals.Document) error {
 		if seen, full := launches(d, ""), lost(d, "ring_full"); seen+full != more+1 || full == 0 || d.Partial {
 			return fmt.Errorf("%d seen and %d lost; partial: %t", seen, full, d.Partial)
@@ -154,8 +154,8 @@ func (r *run) shell(stdout, stderr *os.File, env ...string) shell {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	lines, err := cmd.StdinPipe()
-	must(tb, err)
-	must(tb, cmd.Start())
+	testenv.Must(tb, err)
+	testenv.Must(tb, cmd.Start())
 	tb.Cleanup(func() { _ = cmd.Wait() })
 	r.pid = cmd.Process.Pid
 	return shell{cmd, tb, lines}
@@ -164,7 +164,7 @@ func (r *run) shell(stdout, stderr *os.File, env ...string) shell {
 func (s shell) do(format string, args ...any) {
 	s.tb.Helper()
 	_, err := fmt.Fprintf(s.lines, format+"\n", args...)
-	must(s.tb, err)
+	testenv.Must(s.tb, err)
 }
 
 // worker returns a shell command that runs one worker through commands.
@@ -174,7 +174,7 @@ func worker(commands ...string) string {
 
 func scratch(tb testing.TB) *os.File {
 	file, err := os.Create(tb.TempDir() + "/output")
-	must(tb, err)
+	testenv.Must(tb, err)
 	tb.Cleanup(func() { _ = file.Close() })
 	return file
 }
@@ -195,8 +195,8 @@ func TestWorkersKilledInMidWriteCostOnlyTheirTails(t *testing.T) {
 	})
 	for _, m := range d.Select("cuda_device_busy_nanoseconds", nil) {
 		pid, err := strconv.Atoi(m.Tags["process.pid"])
-		must(t, err)
-		must(t, syscall.Kill(pid, syscall.SIGKILL))
+		testenv.Must(t, err)
+		testenv.Must(t, syscall.Kill(pid, syscall.SIGKILL))
 	}
 	sh.do("%s", worker("kernel survivor 1000 500", "drain"))
 	r.await(counted("survivor", 500))
@@ -232,7 +232,7 @@ func TestTwoHundredBriefWorkersAreAllCountedAndLeaveNothing(t *testing.T) {
 	awaitRelease(t, r.pid, before)
 
 	// Go prints every goroutine as it dies of this.
-	must(t, syscall.Kill(before["sidecar"].pid, syscall.SIGQUIT))
+	testenv.Must(t, syscall.Kill(before["sidecar"].pid, syscall.SIGQUIT))
 	testenv.Eventually(t, func() error {
 		text, _ := os.ReadFile(log.Name())
 		if n := strings.Count(string(text), "\ngoroutine "); !strings.Contains(string(text), "is restarted") || n == 0 || n > workers/2 {
@@ -245,7 +245,7 @@ func TestTwoHundredBriefWorkersAreAllCountedAndLeaveNothing(t *testing.T) {
 func TestABlockedConsoleStopsNeitherProfilesNorRestartsNorAKill(t *testing.T) {
 	t.Parallel()
 	unread, console, err := os.Pipe()
-	must(t, err)
+	testenv.Must(t, err)
 	defer unread.Close()
 	defer console.Close()
 	r := newRun(t)
@@ -253,11 +253,11 @@ func TestABlockedConsoleStopsNeitherProfilesNorRestartsNorAKill(t *testing.T) {
 	sh.do("yes & %s", worker("kernel before 1000 5", "drain"))
 	r.await(counted("before", 5))
 
-	must(t, syscall.Kill(footprints(r.pid)["sidecar"].pid, syscall.SIGKILL))
+	testenv.Must(t, syscall.Kill(footprints(r.pid)["sidecar"].pid, syscall.SIGKILL))
 	sh.do("%s", worker("kernel after 1000 7", "drain"))
 	r.await(counted("after", 7))
 
-	must(t, sh.Process.Signal(syscall.SIGTERM))
+	testenv.Must(t, sh.Process.Signal(syscall.SIGTERM))
 	if late := time.AfterFunc(30*time.Second, func() { _ = sh.Cancel() }); sh.Wait() == nil || !late.Stop() {
 		t.Errorf("SIGTERM ended in %v", sh.ProcessState)
 	}

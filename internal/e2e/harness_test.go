@@ -49,12 +49,12 @@ func warpsight(tb testing.TB, args ...string) *exec.Cmd {
 func launch(tb testing.TB, program string, args ...string) *exec.Cmd {
 	tb.Helper()
 	output, err := os.Create(filepath.Join(tb.TempDir(), "output"))
-	must(tb, err)
+	testenv.Must(tb, err)
 	defer output.Close()
 	cmd := exec.CommandContext(tb.Context(), program, args...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = output, output, 10*time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	must(tb, cmd.Start())
+	testenv.Must(tb, cmd.Start())
 	tb.Cleanup(func() {
 		_ = cmd.Wait()
 		if text, _ := os.ReadFile(output.Name()); tb.Failed() {
@@ -116,11 +116,4 @@ func (r router) call(method, path string, body []byte, to any) error {
 	}
 	_, err = io.Copy(io.Discard, response.Body)
 	return err
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }

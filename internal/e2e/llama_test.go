@@ -68,15 +68,15 @@ func TestOpenAIsClientReachesLlamaServer(t *testing.T) {
 		t.Fatalf("models: %v, %v", models, err)
 	}
 	direct, err := ai.Chat.Completions.New(ctx, chat("hello", 20), option.WithBaseURL(engineURL+"/v1"))
-	must(t, err)
+	testenv.Must(t, err)
 	buffered, err := ai.Chat.Completions.New(ctx, chat("hello", 20))
-	must(t, err)
+	testenv.Must(t, err)
 	var streamed openai.ChatCompletionAccumulator
 	stream := ai.Chat.Completions.NewStreaming(ctx, chat("hello", 20))
 	for stream.Next() {
 		streamed.AddChunk(stream.Current())
 	}
-	must(t, errors.Join(stream.Err(), stream.Close()))
+	testenv.Must(t, errors.Join(stream.Err(), stream.Close()))
 	for _, got := range []openai.ChatCompletionChoice{buffered.Choices[0], streamed.Choices[0]} {
 		if want := direct.Choices[0].Message.Content; want == "" || got.Message.Content != want || got.FinishReason != "length" {
 			t.Errorf("got %q (%s), and without the router %q", got.Message.Content, got.FinishReason, want)
@@ -111,7 +111,7 @@ func TestOpenAIsClientReachesLlamaServer(t *testing.T) {
 	// SIGTERM lets a stream finish, and the agent finds the next router by itself.
 	stream = ai.Chat.Completions.NewStreaming(ctx, chat("hello", 300))
 	stream.Next()
-	must(t, errors.Join(r.Process.Signal(syscall.SIGHUP), r.Process.Signal(syscall.SIGTERM)))
+	testenv.Must(t, errors.Join(r.Process.Signal(syscall.SIGHUP), r.Process.Signal(syscall.SIGTERM)))
 	for stream.Next() {
 		last = stream.Current().Choices[0].FinishReason
 	}
@@ -123,7 +123,7 @@ func TestOpenAIsClientReachesLlamaServer(t *testing.T) {
 
 	stream = ai.Chat.Completions.NewStreaming(ctx, chat("hello", 8000))
 	stream.Next()
-	must(t, engine.Kill())
+	testenv.Must(t, engine.Kill())
 	for stream.Next() {
 		last = stream.Current().Choices[0].FinishReason
 	}

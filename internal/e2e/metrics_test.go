@@ -27,7 +27,7 @@ type documented struct {
 
 func documentedMetrics(t *testing.T) map[string]documented {
 	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs/metrics.md"))
-	must(t, err)
+	testenv.Must(t, err)
 	row := regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (gauge|counter|histogram|profile) \\|[^|]*\\|([^|]*)\\| .+ \\|$")
 	all := map[string]documented{}
 	for _, section := range strings.Split(string(page), "\n## ")[1:] {
@@ -92,7 +92,7 @@ func TestTheMetricsPageIsTrue(t *testing.T) {
 
 func productSource(t *testing.T) string {
 	var all strings.Builder
-	must(t, filepath.WalkDir(testenv.Root(), func(path string, _ fs.DirEntry, err error) error {
+	testenv.Must(t, filepath.WalkDir(testenv.Root(), func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
 		}

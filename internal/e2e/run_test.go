@@ -34,7 +34,7 @@ func newRun(tb testing.TB, flags ...string) *run {
 	}
 	address := freeAddress(tb)
 	_, port, err := net.SplitHostPort(address)
-	must(tb, err)
+	testenv.Must(tb, err)
 	return &run{
 		server: router{tb: tb, url: "http://" + address},
 		argv:   slices.Concat([]string{binary, "run", "--listen-port", port}, flags, []string{"--"}),

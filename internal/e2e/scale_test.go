@@ -36,7 +36,7 @@ func startWorkers(b *testing.B, workers int, busy bool) *run {
 	}
 	round.WriteString("copy h2d 4096\nsync stream\nsleep 1000\n")
 	file := filepath.Join(b.TempDir(), "round")
-	must(b, os.WriteFile(file, []byte(round.String()), 0o600))
+	testenv.Must(b, os.WriteFile(file, []byte(round.String()), 0o600))
 	feed := `cat "$ROUND"; echo sleep 3600000`
 	if busy {
 		feed = `while cat "$ROUND"; do :; done`
@@ -70,7 +70,7 @@ func BenchmarkScrape(b *testing.B) {
 			for b.Loop() {
 				for range 20 {
 					start := <-tick
-					must(b, r.get("/metrics"))
+					testenv.Must(b, r.get("/metrics"))
 					replies = append(replies, time.Since(start).Seconds()*1000)
 					memory = append(memory, total(footprints(r.pid)).mib)
 				}
@@ -138,12 +138,12 @@ func firstLine(b *testing.B, env []string, argv ...string) (time.Duration, strin
 	cmd := exec.CommandContext(b.Context(), argv[0], argv[1:]...)
 	cmd.Env = env
 	output, err := cmd.StdoutPipe()
-	must(b, err)
+	testenv.Must(b, err)
 	start, line := time.Now(), make([]byte, 4096)
-	must(b, cmd.Start())
+	testenv.Must(b, cmd.Start())
 	n, err := output.Read(line)
 	took := time.Since(start)
-	must(b, errors.Join(err, cmd.Wait()))
+	testenv.Must(b, errors.Join(err, cmd.Wait()))
 	return took, string(bytes.TrimSpace(line[:n]))
 }
 
@@ -157,7 +157,7 @@ func BenchmarkConsole(b *testing.B) {
 			rand.Float64()*1000, rand.N(64))
 	}
 	file, report := filepath.Join(b.TempDir(), "log"), filepath.Join(b.TempDir(), "report.json")
-	must(b, os.WriteFile(file, text[:size], 0o600))
+	testenv.Must(b, os.WriteFile(file, text[:size], 0o600))
 	cat, profiler := append([]string{"cat"}, slices.Repeat([]string{file}, repeats)...), newRun(b, "--report", report).argv
 	var ours, ratios, parsed []float64
 	for b.Loop() {
@@ -166,7 +166,7 @@ func BenchmarkConsole(b *testing.B) {
 			ours, ratios = append(ours, speed), append(ratios, speed/throughput(b, size*repeats, append([]string{"sh", "-c", `"$@" | cat`, "sh"}, cat...)))
 			var d signals.Document
 			text, err := os.ReadFile(report)
-			must(b, errors.Join(err, json.Unmarshal(text, &d)))
+			testenv.Must(b, errors.Join(err, json.Unmarshal(text, &d)))
 			parsed = append(parsed, speed*(1-float64(lost(&d, "console_bytes"))/(size*repeats)))
 		}
 	}
@@ -178,11 +178,11 @@ func BenchmarkConsole(b *testing.B) {
 func throughput(b *testing.B, size int64, argv []string) float64 {
 	cmd := exec.CommandContext(b.Context(), argv[0], argv[1:]...)
 	output, err := cmd.StdoutPipe()
-	must(b, err)
+	testenv.Must(b, err)
 	start := time.Now()
-	must(b, cmd.Start())
+	testenv.Must(b, cmd.Start())
 	_, err = io.CopyN(struct{ io.Writer }{io.Discard}, output, size) // Discard's own ReadFrom takes small bites
 	took := time.Since(start)
-	must(b, errors.Join(err, cmd.Wait()))
+	testenv.Must(b, errors.Join(err, cmd.Wait()))
 	return float64(size) / 1e6 / took.Seconds()
 }

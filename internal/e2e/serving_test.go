@@ -27,7 +27,7 @@ import (
 // launchEngine runs the simulated engine under the profiler, as a replica of the routers.
 func launchEngine(tb testing.TB, address string, routers []router, flags ...string) (*run, *exec.Cmd) {
 	command, err := engine.Command(address)
-	must(tb, err)
+	testenv.Must(tb, err)
 	for _, front := range routers {
 		flags = append(flags, "--router", front.url)
 	}
@@ -106,7 +106,7 @@ func load(t *testing.T, routers ...router) (finish func() (cut int)) {
 	}
 	return func() int {
 		over.Store(true)
-		must(t, group.Wait())
+		testenv.Must(t, group.Wait())
 		return int(cuts.Load())
 	}
 }
@@ -122,7 +122,7 @@ func TestAnEngineRestartLosesNoRequestBeforeItsReply(t *testing.T) {
 
 	for _, pid := range children(r.pid) {
 		if _, _, err := footprintOf(pid); err != nil { // not ours, so the engine
-			must(t, syscall.Kill(pid, syscall.SIGKILL))
+			testenv.Must(t, syscall.Kill(pid, syscall.SIGKILL))
 		}
 	}
 	_ = cmd.Wait() // it dies as the engine did
@@ -144,8 +144,8 @@ func TestARouterRestartLosesNoRequest(t *testing.T) {
 	finish := load(t, routers...)
 	routers[0].awaitReplicas(1, 10)
 
-	must(t, routers[0].Process.Signal(syscall.SIGTERM))
-	must(t, routers[0].Wait())
+	testenv.Must(t, routers[0].Process.Signal(syscall.SIGTERM))
+	testenv.Must(t, routers[0].Wait())
 	routers[1].awaitReplicas(1, 10)
 	// Callers come back at once, before any agent has.
 	startRouter(t, address).awaitReplicas(1, 10)
@@ -198,11 +198,11 @@ func TestStalledClientsHoldUpNoListenerAndAreDropped(t *testing.T) {
 		for i := range 16 * len(stalls) { // twice the connections that the profiler keeps
 			stall := stalls[i%len(stalls)]
 			conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
-			must(t, err)
+			testenv.Must(t, err)
 			defer conn.Close()
-			must(t, conn.(*net.TCPConn).SetReadBuffer(1))
+			testenv.Must(t, conn.(*net.TCPConn).SetReadBuffer(1))
 			_, err = io.WriteString(conn, stall.sent)
-			must(t, err)
+			testenv.Must(t, err)
 			if held[conn] = fmt.Sprintf("%s after %.30q", url, stall.sent); stall.dropped && (!stall.upload || !patient) {
 				toDrop = append(toDrop, conn)
 			}
@@ -211,7 +211,7 @@ func TestStalledClientsHoldUpNoListenerAndAreDropped(t *testing.T) {
 	probe()
 	deadline := time.Now().Add(30 * time.Second)
 	for _, conn := range toDrop {
-		must(t, conn.SetReadDeadline(deadline))
+		testenv.Must(t, conn.SetReadDeadline(deadline))
 		if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("a client of %s is kept", held[conn])
 			deadline = time.Now().Add(50 * time.Millisecond)

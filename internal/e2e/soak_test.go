@@ -17,6 +17,8 @@ import (
 	"github.com/warpsight/warpsight/internal/sim"
 	"github.com/warpsight/warpsight/internal/sim/engine"
 	"github.com/warpsight/warpsight/signals"
+
+	"github.com/warpsight/warpsight/internal/testenv"
 )
 
 var soakFor = flag.Duration("soak", 0, "how long BenchmarkSoak runs")
@@ -52,7 +54,7 @@ func BenchmarkSoak(b *testing.B) {
 	s, address := sim.Require(b), freeAddress(b)
 	front := startRouter(b, freeAddress(b), "--decision-log", filepath.Join(b.TempDir(), "journal"), "--decision-log-mb", "1")
 	command, err := engine.Command(address)
-	must(b, err)
+	testenv.Must(b, err)
 	r := newRun(b, "--engine", "vllm", "--backend-url", "http://"+address, "--router", front.url)
 	r.launch(append(s.EnvNVML(), "CUDA_VISIBLE_DEVICES=0", "SCRIPT="+s.Script),
 		append([]string{"bash", "-c", soakWorkload, "soak"}, command...)...)
@@ -79,7 +81,7 @@ func fillRecords(b *testing.B, front router) {
 	for range 10_000 {
 		group.Go(func() error { return front.call("POST", "/v1/chat/completions", shortChat, nil) })
 	}
-	must(b, group.Wait())
+	testenv.Must(b, group.Wait())
 }
 
 func soakMinute(b *testing.B, r *run, front router, length time.Duration) sample {

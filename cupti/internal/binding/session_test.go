@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/ebitengine/purego"
+
+	"github.com/warpsight/warpsight/internal/testenv"
 )
 
 // puppet drives testdata/puppet.c, for the faults and orders of calls that a GPU gives only rarely.
@@ -30,9 +32,9 @@ func newPuppet(t *testing.T) *puppet {
 	path := filepath.Join(t.TempDir(), "puppet.so")
 	gcc(t, "-shared", "-fPIC", "-pthread", "testdata/puppet.c", "-o", path)
 	library, err := Open(path)
-	must(t, err)
+	testenv.Must(t, err)
 	handle, err := purego.Dlopen(path, purego.RTLD_NOW)
-	must(t, err)
+	testenv.Must(t, err)
 	p := &puppet{Library: library, t: t}
 	for name, f := range map[string]any{
 		"take_calls": &p.takeCalls, "fail_call": &p.failCall, "drop": &p.drop, "die": &p.die,
@@ -43,17 +45,10 @@ func newPuppet(t *testing.T) *puppet {
 	return p
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func (p *puppet) start(options Options) *Session {
 	p.t.Helper()
 	s, err := p.Start(options, func(Record) { p.records++ })
-	must(p.t, err)
+	testenv.Must(p.t, err)
 	p.t.Cleanup(func() { _ = s.Stop() })
 	return s
 }
@@ -79,15 +74,15 @@ func TestSessionCalls(t *testing.T) {
 	)
 	p := newPuppet(t)
 	s := p.start(Options{})
-	must(t, s.Flush()) // no buffer has been asked for, so a flush could hang
-	must(t, s.Stop())
+	testenv.Must(t, s.Flush()) // no buffer has been asked for, so a flush could hang
+	testenv.Must(t, s.Stop())
 	p.expectCalls(started + " enable(51) " + stopped + " disable(51) unsubscribe(7)")
 
 	s = p.start(Options{NodeLevel: true})
 	late := p.borrow()
-	must(t, s.Flush())
-	must(t, s.Stop())
-	must(t, s.Stop())
+	testenv.Must(t, s.Flush())
+	testenv.Must(t, s.Stop())
+	testenv.Must(t, s.Stop())
 	if s.Flush() == nil {
 		t.Error("Flush after Stop succeeded")
 	}
@@ -130,7 +125,7 @@ func TestSessionSerialisesThreads(t *testing.T) {
 	p := newPuppet(t)
 	s := p.start(Options{})
 	p.crowd()
-	must(t, s.Stop())
+	testenv.Must(t, s.Stop())
 	p.expectCounts(s, 4000, 0)
 }
 
@@ -152,7 +147,7 @@ func TestSessionReportsLoss(t *testing.T) {
 
 	for range 2 {
 		p.drop(10)
-		must(t, s.Flush())
+		testenv.Must(t, s.Flush())
 	}
 	p.expectCounts(s, kept, 22)
 

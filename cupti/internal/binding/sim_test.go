@@ -27,7 +27,7 @@ type driver struct {
 func (d driver) call(name string, args ...uintptr) {
 	d.t.Helper()
 	address, err := purego.Dlsym(d.handle, name)
-	must(d.t, err)
+	testenv.Must(d.t, err)
 	if result, _, _ := purego.SyscallN(address, args...); uint32(result) != 0 {
 		d.t.Fatalf("%s: CUDA error %d", name, uint32(result))
 	}
@@ -109,9 +109,9 @@ func expectedWork(options Options) map[string]int {
 func loadSimulator(t *testing.T, s *sim.Sim, cupti string) (driver, *Library) {
 	t.Helper()
 	handle, err := purego.Dlopen(s.Driver, purego.RTLD_NOW)
-	must(t, err)
+	testenv.Must(t, err)
 	library, err := Open(cupti)
-	must(t, err)
+	testenv.Must(t, err)
 	return driver{t, handle}, library
 }
 
@@ -126,16 +126,16 @@ func TestSessionsOnSimulatedGPU(t *testing.T) {
 			for _, options := range []Options{{}, {NodeLevel: true}} {
 				records := tally{counts: map[string]int{}}
 				session, err := library.Start(options, records.add)
-				must(t, err)
+				testenv.Must(t, err)
 				gpu.work()
 				if !options.NodeLevel { // one session gets its last records from Flush, the other from Stop
 					testenv.Eventually(t, func() error {
-						must(t, session.Flush())
+						testenv.Must(t, session.Flush())
 						return records.differs(expectedWork(options))
 					})
 				}
-				must(t, session.Stop())
-				must(t, records.differs(expectedWork(options)))
+				testenv.Must(t, session.Stop())
+				testenv.Must(t, records.differs(expectedWork(options)))
 				if session.Dropped() != 0 {
 					t.Errorf("%d dropped", session.Dropped())
 				}
@@ -153,9 +153,9 @@ func TestSimulatedDropsAreCounted(t *testing.T) {
 	gpu, library := loadSimulator(t, s, s.CUPTI12)
 	records := 0
 	session, err := library.Start(Options{}, func(Record) { records++ })
-	must(t, err)
+	testenv.Must(t, err)
 	gpu.work()
-	must(t, session.Stop())
+	testenv.Must(t, session.Stop())
 	if want := launches + replays + 3 - 7; records != want || session.Dropped() != 7 {
 		t.Errorf("%d records and %d dropped, want %d and 7", records, session.Dropped(), want)
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/warpsight/warpsight/internal/testenv"
 )
 
 const (
@@ -23,15 +25,8 @@ func elfHeader(class elf.Class, machine elf.Machine) string {
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(content), 0o700))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testenv.Must(t, os.WriteFile(path, []byte(content), 0o700))
 }
 
 // tree makes files from "PATH" (a native binary), "PATH -> TARGET" and "PATH = CONTENT", where @
@@ -42,8 +37,8 @@ func tree(t *testing.T, files ...string) string {
 	for _, file := range files {
 		file = root + strings.ReplaceAll(file, "@", root)
 		if path, target, ok := strings.Cut(file, " -> "); ok {
-			must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-			must(t, os.Symlink(target, path))
+			testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+			testenv.Must(t, os.Symlink(target, path))
 		} else if path, content, ok := strings.Cut(file, " = "); ok {
 			write(t, path, content)
 		} else {
@@ -155,7 +150,7 @@ func TestSearchPassesOverWhatCannotLoad(t *testing.T) {
 		"/a/libcupti.so.12 = "+elfHeader(elf.ELFCLASS64, elf.EM_PPC64),
 		"/a/libcupti.so.13 = "+elfHeader(elf.ELFCLASS32, machines[runtime.GOARCH]),
 		"/b/libcupti.so.12 -> gone", "/b/libcupti.so.13/folder", "/c/libcupti.so.12 = damaged")
-	must(t, syscall.Mkfifo(root+"/c/libcupti.so.13", 0o700))
+	testenv.Must(t, syscall.Mkfifo(root+"/c/libcupti.so.13", 0o700))
 	t.Chdir(root)
 	got := searchIn(t, root, "", "LD_LIBRARY_PATH=a:b:c")
 	if diff := cmp.Diff([]string{"LD_LIBRARY_PATH /c/libcupti.so.12"}, got); diff != "" {
@@ -165,7 +160,7 @@ func TestSearchPassesOverWhatCannotLoad(t *testing.T) {
 
 func TestExplicit(t *testing.T) {
 	renamed := filepath.Join(t.TempDir(), "mine.so")
-	must(t, os.Rename(fakeCUPTI(t, "13", 130000), renamed))
+	testenv.Must(t, os.Rename(fakeCUPTI(t, "13", 130000), renamed))
 	root := tree(t, "/kit/extras/CUPTI/lib64/libcupti.so.12", "/empty/README")
 	for path, want := range map[string][]Candidate{
 		renamed:          {{renamed, OriginExplicit, 13}},

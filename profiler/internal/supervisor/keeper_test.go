@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+
+	"github.com/warpsight/warpsight/internal/testenv"
 )
 
 const keeperName = "warpsight:cons"
@@ -17,9 +19,9 @@ func TestADaemonPrintsAfterWeExit(t *testing.T) {
 	fifo := j.expect(t, "\n")
 	keeper := childNamed(t, j.Process.Pid, keeperName)
 	_, err := io.WriteString(j.input, "\n")
-	must(t, err)
-	must(t, j.Wait())
-	must(t, os.WriteFile(fifo, []byte("\n"), 0))
+	testenv.Must(t, err)
+	testenv.Must(t, j.Wait())
+	testenv.Must(t, os.WriteFile(fifo, []byte("\n"), 0))
 	j.expect(t, "late\nlater\n")
 	awaitState(t, keeper, "Z")
 }
@@ -29,11 +31,11 @@ func TestAWorkloadLogsItsShutdownAfterWeAreKilled(t *testing.T) {
 	j := startJob(t, "supervise", "sh", "-c", `trap 'echo stopping; sleep 0.1; seq 50000; exit' TERM; echo ready; while :; do sleep 0.05; done`)
 	j.expect(t, "ready")
 	first := childNamed(t, j.Process.Pid, keeperName)
-	must(t, syscall.Kill(first, syscall.SIGKILL))
+	testenv.Must(t, syscall.Kill(first, syscall.SIGKILL))
 	awaitState(t, first, "Z")
 	helpers := []int{childNamed(t, j.Process.Pid, keeperName), childNamed(t, j.Process.Pid, "signal-witness")}
 
-	must(t, j.Process.Kill())
+	testenv.Must(t, j.Process.Kill())
 	j.expect(t, "stopping\n1\n")
 	j.expect(t, "\n50000\n")
 	for _, pid := range helpers {
@@ -51,14 +53,14 @@ func TestAChattyDaemonDoesNotHoldUpOurExit(t *testing.T) {
 func TestABlockedConsoleDoesNotHoldUpAKill(t *testing.T) {
 	t.Parallel()
 	unread, full, err := os.Pipe()
-	must(t, err)
+	testenv.Must(t, err)
 	defer unread.Close()
 	defer full.Close()
 	cmd := exec.CommandContext(t.Context(), "supervise", "yes")
 	cmd.Stdout = full
-	must(t, cmd.Start())
+	testenv.Must(t, cmd.Start())
 	awaitState(t, childNamed(t, cmd.Process.Pid, "yes"), "S")
-	must(t, cmd.Process.Signal(syscall.SIGTERM))
+	testenv.Must(t, cmd.Process.Signal(syscall.SIGTERM))
 	if status(cmd).Signal() != syscall.SIGTERM {
 		t.Errorf("ended with %v", cmd.ProcessState)
 	}

@@ -115,13 +115,13 @@ func startJob(t *testing.T, command ...string) job {
 func startJobWith(t *testing.T, attr *syscall.SysProcAttr, command ...string) job {
 	t.Helper()
 	from, to, err := os.Pipe()
-	must(t, err)
+	testenv.Must(t, err)
 	defer to.Close()
 	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = to, to, attr
 	input, err := cmd.StdinPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	testenv.Must(t, err)
+	testenv.Must(t, cmd.Start())
 	t.Cleanup(func() { endFamily(cmd) })
 	return job{cmd, watch(t, from), input}
 }
@@ -179,11 +179,4 @@ func awaitState(t *testing.T, pid int, states string) {
 		}
 		return nil
 	})
-}
-
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }

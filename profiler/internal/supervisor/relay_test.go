@@ -5,14 +5,16 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/warpsight/warpsight/internal/testenv"
 )
 
 // arrivesOnce has send deliver sig, and checks that nothing else arrives ahead of a fence.
 func arrivesOnce(t *testing.T, s *screen, supervisor int, sig syscall.Signal, send func() error) {
 	t.Helper()
-	must(t, send())
+	testenv.Must(t, send())
 	extra := s.expect(t, fmt.Sprintf("got %d;", sig))
-	must(t, syscall.Kill(supervisor, fence))
+	testenv.Must(t, syscall.Kill(supervisor, fence))
 	if extra += s.expect(t, fmt.Sprintf("got %d;", fence)); strings.Contains(extra, "got") {
 		t.Fatalf("beside %v: %q", sig, extra)
 	}
@@ -36,9 +38,9 @@ func TestOnlyAGroupSignalReachesTheWorkers(t *testing.T) {
 	t.Parallel()
 	j := startJob(t, "supervise", "sh", "-c", `trap 'echo main' USR1; listener & while :; do wait; done`)
 	j.expect(t, "ready")
-	must(t, j.Process.Signal(syscall.SIGUSR1))
+	testenv.Must(t, j.Process.Signal(syscall.SIGUSR1))
 	j.expect(t, "main")
-	must(t, syscall.Kill(-j.Process.Pid, syscall.SIGTERM))
+	testenv.Must(t, syscall.Kill(-j.Process.Pid, syscall.SIGTERM))
 	if before := j.expect(t, "got 15;"); strings.Contains(before, "got") {
 		t.Errorf("the worker %q", before)
 	}
@@ -59,7 +61,7 @@ func TestAKilledWitnessIsReplaced(t *testing.T) {
 	j.expect(t, "ready")
 	pid := j.Process.Pid
 	first := childNamed(t, pid, "signal-witness")
-	must(t, syscall.Kill(first, syscall.SIGKILL))
+	testenv.Must(t, syscall.Kill(first, syscall.SIGKILL))
 	awaitState(t, first, "Z")
 	childNamed(t, pid, "signal-witness")
 	for _, target := range []int{pid, -pid} {
@@ -73,8 +75,8 @@ func TestAStopOfTheWorkloadAloneDoesNotStopUs(t *testing.T) {
 	j := startJob(t, "supervise", "listener")
 	j.expect(t, "ready")
 	workload := childNamed(t, j.Process.Pid, "listener")
-	must(t, syscall.Kill(workload, syscall.SIGSTOP))
+	testenv.Must(t, syscall.Kill(workload, syscall.SIGSTOP))
 	awaitState(t, workload, "T")
-	must(t, syscall.Kill(workload, syscall.SIGCONT))
+	testenv.Must(t, syscall.Kill(workload, syscall.SIGCONT))
 	arrivesOnce(t, j.screen, j.Process.Pid, syscall.SIGINT, func() error { return j.Process.Signal(syscall.SIGINT) })
 }

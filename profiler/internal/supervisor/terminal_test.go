@@ -30,7 +30,7 @@ func startSession(t *testing.T) session {
 	cmd.Env = append(os.Environ(), "PS1=prompt>", "HISTFILE=", "LC_ALL=C")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGHUP) }
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 100})
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { _ = cmd.Wait() })
 	s := session{watch(t, terminal), t, terminal, cmd.Process.Pid}
 	s.await("prompt>")
@@ -42,7 +42,7 @@ func startSession(t *testing.T) session {
 func (s session) press(keys string) {
 	s.t.Helper()
 	_, err := s.terminal.WriteString(keys)
-	must(s.t, err)
+	testenv.Must(s.t, err)
 }
 
 func (s session) await(text string) string {
@@ -64,7 +64,7 @@ func TestWindowSize(t *testing.T) {
 	s := startSession(t)
 	s.press(`supervise sh -c 'size() { stty size <&1; }; trap size WINCH; size; while :; do sleep 0.05; done'` + "\n")
 	s.await("30 100")
-	must(t, pty.Setsize(s.terminal, &pty.Winsize{Rows: 50, Cols: 132}))
+	testenv.Must(t, pty.Setsize(s.terminal, &pty.Winsize{Rows: 50, Cols: 132}))
 	s.await("50 132")
 }
 
@@ -104,7 +104,7 @@ func TestJobControl(t *testing.T) {
 		s.await("Stopped (tty input)")
 		resume()
 	}
-	must(t, syscall.Kill(pid, syscall.SIGTSTP))
+	testenv.Must(t, syscall.Kill(pid, syscall.SIGTSTP))
 	s.await("Stopped")
 	awaitState(t, workload, "T")
 	resume()

@@ -77,7 +77,7 @@ func TestAsPID1(t *testing.T) {
 		orphan=$(sleep 0.05 >/dev/null & echo $!); while kill -0 $orphan 2>/dev/null; do sleep 0.02; done
 		echo reaped; exec cat`)
 	j.expect(t, "parent 1\nreaped\n")
-	must(t, j.Process.Signal(syscall.SIGTERM))
+	testenv.Must(t, j.Process.Signal(syscall.SIGTERM))
 	if got := status(j.Cmd).ExitStatus(); got != 128+int(syscall.SIGTERM) {
 		t.Errorf("exit status %d", got)
 	}
@@ -89,7 +89,7 @@ func BenchmarkConsoleCopy(b *testing.B) {
 		b.Run(launcher, func(b *testing.B) {
 			b.SetBytes(size)
 			for b.Loop() {
-				must(b, exec.CommandContext(b.Context(), "sh", "-c", launcher+" head -c "+strconv.Itoa(size)+" /dev/zero | cat >/dev/null").Run())
+				testenv.Must(b, exec.CommandContext(b.Context(), "sh", "-c", launcher+" head -c "+strconv.Itoa(size)+" /dev/zero | cat >/dev/null").Run())
 			}
 		})
 	}
