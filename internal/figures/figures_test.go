@@ -211,3 +211,13 @@ func TestJSONIsSafeForATerminal(t *testing.T) {
 		t.Errorf("%q reads back as %q: %v", out.String(), back, err)
 	}
 }
+
+func TestASimulatedGPUIsKnownByItsUUID(t *testing.T) {
+	for uuid, simulated := range map[string]bool{"GPU-53494d55-4c41-5445-4400-000000000003": true, "GPU-0a1b2c3d-4c41-5445-4400-000000000003": false} {
+		r := newRun()
+		r.AddCounter("cuda_device_busy_nanoseconds", signals.Tags{"device.uuid": uuid}, 1)
+		if Simulated(r.store.Snapshot()) != simulated {
+			t.Errorf("%s: simulated should be %t", uuid, simulated)
+		}
+	}
+}

@@ -88,11 +88,15 @@ func Resources(doc *signals.Document, kind string) []signals.Resource {
 	return slices.DeleteFunc(slices.Clone(doc.Resources), func(r signals.Resource) bool { return r.Kind != kind })
 }
 
-// Simulated reports whether the GPU is the simulator's, by its name or by the run's tag.
+// simulatedUUID starts the UUID of each simulated GPU, and spells SIMULATED. It is all that a
+// recording knows of a device.
+const simulatedUUID = "GPU-53494d55-4c41-5445-44"
+
+// Simulated reports whether the GPU is the simulator's, by its name, its UUID or the run's tag.
 func Simulated(doc *signals.Document) bool {
-	return doc.Context["gpu"] == "simulated" || slices.ContainsFunc(Resources(doc, "device"), func(r signals.Resource) bool {
-		return r.Attributes["device.name"] == "Simulated GPU"
-	})
+	named := func(r signals.Resource) bool { return r.Attributes["device.name"] == "Simulated GPU" }
+	marked := func(m signals.Metric) bool { return strings.HasPrefix(m.Tags["device.uuid"], simulatedUUID) }
+	return doc.Context["gpu"] == "simulated" || slices.ContainsFunc(doc.Resources, named) || slices.ContainsFunc(doc.Metrics, marked)
 }
 
 // Lost returns what the run has dropped, by reason.
