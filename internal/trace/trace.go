@@ -35,6 +35,8 @@ type Result struct {
 	Events uint64 `json:"events"`
 	Cut    uint64 `json:"cut"`
 	Lost   uint64 `json:"lost"`
+	// Interrupted says that the run ended first.
+	Interrupted bool `json:"interrupted"`
 	// Damage says why a recording was not read to its end.
 	Damage string `json:"damage,omitempty"`
 }
@@ -50,6 +52,9 @@ func (r Result) String() string {
 	}
 	if r.Lost > 0 {
 		text += fmt.Sprintf("\n%d records were lost on the way, so some gaps are not idle time.", r.Lost)
+	}
+	if r.Interrupted {
+		text += "\nThe run ended first, so the trace is shorter and may lack its last records; `warpsight run --record` keeps them all."
 	}
 	if r.Damage != "" {
 		text += "\nIt ends early: " + r.Damage

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -92,4 +93,5 @@ func (c *Capture) CopyTo(ctx context.Context, w *Writer) {
 		write(<-c.batches)
 	}
 	w.Lost(c.lost.Load())
+	w.summary.Interrupted = errors.Is(ctx.Err(), context.Canceled)
 }

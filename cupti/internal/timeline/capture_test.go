@@ -1,8 +1,12 @@
 package timeline
 
 import (
+	"context"
+	"io"
 	"maps"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/warpsight/warpsight/cupti/internal/decode"
 )
@@ -26,5 +30,19 @@ func TestACaptureHoldsTheSameStretchOfEveryProcess(t *testing.T) {
 	}
 	if !maps.Equal(got, map[string]int{"late": 51, "prompt": 51}) {
 		t.Errorf("spans by process: %v", got)
+	}
+}
+
+func TestACaptureSaysWhetherTheRunEndedFirst(t *testing.T) {
+	for runLeft, want := range map[time.Duration]bool{time.Second: true, time.Minute: false} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, endRun := context.WithCancel(t.Context())
+			defer time.AfterFunc(runLeft, endRun).Stop()
+			w := NewWriter(io.Discard, MinSize)
+			NewCapture(3*time.Second).CopyTo(ctx, w)
+			if summary, _ := w.Close(); summary.Interrupted != want {
+				t.Errorf("with %v of the run left: %+v", runLeft, summary)
+			}
+		})
 	}
 }

@@ -37,6 +37,8 @@ type Summary struct {
 	Cut uint64 `json:"cut"`
 	// Lost counts the records that never reached the trace.
 	Lost uint64 `json:"lost"`
+	// Interrupted says that the run ended before the stretch that was asked for.
+	Interrupted bool `json:"interrupted"`
 	// OriginNS is the Unix time of ts 0.
 	OriginNS uint64 `json:"origin_ns"`
 }
@@ -127,7 +129,7 @@ func (w *Writer) Span(s decode.Span) {
 
 // Close ends the trace.
 func (w *Writer) Close() (Summary, error) {
-	summary, _ := json.Marshal(w.summary) // numbers cannot fail
+	summary, _ := json.Marshal(w.summary) // plain fields cannot fail
 	fmt.Fprintf(w.out, "\n],\"otherData\":\n%s\n}\n", summary)
 	return w.summary, w.out.Flush()
 }
