@@ -113,6 +113,7 @@ func TestRepliesAndLimits(t *testing.T) {
 	}{
 		{"query", "query=1%2B1&time=5.5", 200, `{"status":"success","data":{"resultType":"scalar","result":[5.5,"2"]}}`},
 		{"query", `query="a"&time=5`, 200, `{"resultType":"string","result":[5,"a"]}`},
+		{"query", `query=count_values("v",vector(7))`, 200, `{"metric":{"v":"7"}`},
 		{"query", "query=nothing", 200, `{"resultType":"vector","result":[]}`},
 		{"query", "query=vector(0)/0&time=5", 200, `[{"metric":{},"value":[5,"NaN"]}]`},
 		{"query", "query=cuda_memcpy_bytes_total[5s]" + now, 200, `"values":[[1800000026,"106496"],[1800000030,"122880"]]`},
@@ -131,6 +132,8 @@ func TestRepliesAndLimits(t *testing.T) {
 
 		{"query", "", 400, `"errorType":"bad_data"`},
 		{"query", "query=rate(", 400, "unclosed left parenthesis"},
+		{"query", `query=count_values("v",vector(1))[1m:]`, 400, "only at an instant"},
+		{"query_range", `query=count_values("v",vector(1))&start=1&end=2&step=1`, 400, "only at an instant"},
 		{"query", "query=1&time=soon", 400, `parameter \"time\"`},
 		{"query", "query=1&time=NaN", 400, `parameter \"time\"`},
 		{"query", "query=1&limit=-1", 400, `parameter \"limit\"`},
