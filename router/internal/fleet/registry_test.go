@@ -138,6 +138,20 @@ func TestWhatIsAStall(t *testing.T) {
 	}
 }
 
+func TestACallerWhoStopsReadingIsNoWork(t *testing.T) {
+	within(t, "", func(w *world) {
+		w.push("a", progress(wire.Progress{Observable: true, Quiet: time.Hour}))
+		_ = w.gets("a").Deliver(func() error {
+			w.pass(2 * stallAfter)
+			w.equal(w.signal(policy.Stalled) == 1.0, false)
+			w.gets("a")
+			w.pass(stallAfter)
+			w.equal(w.signal(policy.Stalled) == 1.0, true)
+			return nil
+		})
+	})
+}
+
 func TestAStalledReplicaRestsUnlessItIsTheLast(t *testing.T) {
 	within(t, "", func(w *world) {
 		w.push("a", progress(wire.Progress{Observable: true, Quiet: time.Hour}))

@@ -36,6 +36,7 @@ type replica struct {
 	busySince time.Time    // when active last rose from zero
 	gaveUpAt  time.Time    // when the last request ended, if it was abandoned
 	relayedAt atomic.Int64 // time since joined, or 0; written without the lock, for every chunk
+	atCaller  atomic.Int64 // how many of the active wait for their callers to read; likewise
 	stalled   bool
 
 	trialDue time.Time
@@ -91,7 +92,7 @@ func (r *replica) isStalled() bool {
 	if p.HasWork {
 		working = p.WorkAge
 	}
-	if r.active > 0 {
+	if int64(r.active) > r.atCaller.Load() {
 		working = max(working, r.seen.Sub(r.busySince))
 	}
 	sinceRelay := r.seen.Sub(r.joined) - time.Duration(r.relayedAt.Load())

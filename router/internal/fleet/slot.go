@@ -92,6 +92,14 @@ func (s *Slot) Progress(now time.Time) {
 	s.replica.relayedAt.Store(int64(max(1, now.Sub(s.replica.joined))))
 }
 
+// Deliver runs write, which passes output to the caller. Meanwhile the request is no work of the
+// replica's, which may have finished it long ago. It takes no lock.
+func (s *Slot) Deliver(write func() error) error {
+	s.replica.atCaller.Add(1)
+	defer s.replica.atCaller.Add(-1)
+	return write()
+}
+
 // Release frees the slot for the next waiter, and books the result.
 func (s *Slot) Release(result *Result) {
 	f, r := s.fleet, s.replica

@@ -50,7 +50,8 @@ func (x *exchange) copy(a *attempt, reply *upstream.Reply, body io.Reader, buffe
 		n, err := body.Read(buffer)
 		if now := time.Now(); n > 0 || err == io.EOF {
 			// The end of a buffered reply goes out after its slot is free for the caller's next request.
-			writeErr = x.send(reply, buffer[:n], now, err != io.EOF || x.stream.open && n > 0)
+			flush := err != io.EOF || x.stream.open && n > 0
+			writeErr = a.slot.Deliver(func() error { return x.send(reply, buffer[:n], now, flush) })
 			gaps := a.observer.Write(buffer[:n], now)
 			a.result.AddGaps(gaps.Each, gaps.Count)
 			a.reply = a.observer.Reply(x.request.PromptTokens, x.limit.Applied.N)
