@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -81,9 +82,13 @@ func noCommand(c *cli.Context) error {
 	return cli.ShowAppHelp(c)
 }
 
+// oneDash finds a long flag in package flag's errors, which spell it unlike our help and our users.
+var oneDash = regexp.MustCompile(`^(flag [a-z ]+: )-(\S{2,})`)
+
 // usageError keeps a mistake to one line on stderr, where the library would print the whole help.
 func usageError(c *cli.Context, err error, _ bool) error {
-	return cli.Exit(fmt.Sprintf("%v; see %s --help", err, c.Command.HelpName), 2)
+	text := oneDash.ReplaceAllString(err.Error(), "$1--$2")
+	return cli.Exit(fmt.Sprintf("%s; see %s --help", text, c.Command.HelpName), 2)
 }
 
 func exitCode(err error) int {

@@ -64,7 +64,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 	for line, want := range map[string]string{
 		"warpsight walk":                                              `"walk" is not a command`,
 		"warpsight run":                                               "no command to run",
-		"warpsight run --listen-prot 1 echo ran":                      "listen-prot",
+		"warpsight run --listen-prot 1 echo ran":                      "not defined: --listen-prot",
 		"warpsight run --listen-port 65536 echo ran":                  `--listen-port "65536"`,
 		"GRAPHSIGNAL_LISTEN_PORT=x graphsignal-run echo ran":          `GRAPHSIGNAL_LISTEN_PORT "x"`,
 		"warpsight run --listen-host localhost:80 echo ran":           `--listen-host "localhost:80"`,
