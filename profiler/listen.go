@@ -8,18 +8,14 @@ import (
 	"net"
 	"sync"
 
+	"github.com/warpsight/warpsight/internal/beacon"
 	"github.com/warpsight/warpsight/profiler/internal/endpoint"
-)
-
-const (
-	defaultHost = "127.0.0.1"
-	defaultPort = 18259
 )
 
 func (c Config) address() endpoint.Address {
 	return endpoint.Address{
-		Host:   cmp.Or(c.ListenHost, defaultHost),
-		Port:   cmp.Or(max(c.ListenPort, 0), defaultPort),
+		Host:   cmp.Or(c.ListenHost, beacon.DefaultHost),
+		Port:   cmp.Or(max(c.ListenPort, 0), beacon.DefaultPort),
 		OrNext: c.ListenPort == AutoPort,
 	}
 }

@@ -20,6 +20,12 @@ type Channel string
 // Signals is the channel of whatever serves /signals.
 const Signals Channel = "@warpsight/signals/"
 
+// Where /signals is served, and so asked for, when nobody says otherwise.
+const (
+	DefaultHost = "127.0.0.1"
+	DefaultPort = 18259
+)
+
 const acceptPause = time.Second
 
 // A Server is one that is announced in this network namespace.

@@ -14,11 +14,7 @@ import (
 	"github.com/warpsight/warpsight/internal/printable"
 )
 
-const (
-	defaultHost = "127.0.0.1"
-	defaultPort = 18259
-	maxListed   = 16
-)
+const maxListed = 16
 
 // errNoRun says that no address was given and nothing serves on this machine, or not yet.
 var errNoRun = errors.New("no run was found on this machine; start one with `warpsight run -- COMMAND`, " +
@@ -33,7 +29,7 @@ type target struct {
 
 func (c *Client) find() (target, error) {
 	if o := c.options; o.Host != "" || o.Port != 0 {
-		return target{address: net.JoinHostPort(cmp.Or(o.Host, defaultHost), strconv.Itoa(cmp.Or(o.Port, defaultPort)))}, nil
+		return target{address: net.JoinHostPort(cmp.Or(o.Host, beacon.DefaultHost), strconv.Itoa(cmp.Or(o.Port, beacon.DefaultPort)))}, nil
 	}
 	runs, err := c.list()
 	if err != nil {
@@ -61,7 +57,7 @@ func choose(runs []beacon.Server, last string, user int) (beacon.Server, error) 
 	var choices []string
 	for _, r := range runs[:min(len(runs), maxListed)] {
 		choice := fmt.Sprintf("--port %d", r.Addr.Port())
-		if host := r.Addr.Addr().String(); host != defaultHost {
+		if host := r.Addr.Addr().String(); host != beacon.DefaultHost {
 			choice = "--host " + printable.Line(host) + " " + choice
 		}
 		choices = append(choices, choice)

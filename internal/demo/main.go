@@ -16,12 +16,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/warpsight/warpsight/internal/beacon"
 	"github.com/warpsight/warpsight/internal/sim"
 	"github.com/warpsight/warpsight/internal/sim/engine"
 )
 
 const (
-	usualPort = 18259
+	usualPort = beacon.DefaultPort
 	// patience is how long the first profile, or the exit, may take on a loaded machine.
 	patience = 30 * time.Second
 )

@@ -14,6 +14,7 @@ import (
 
 	"github.com/warpsight/warpsight/bpf"
 	"github.com/warpsight/warpsight/cupti"
+	"github.com/warpsight/warpsight/internal/beacon"
 	"github.com/warpsight/warpsight/internal/doctor/job"
 )
 
@@ -22,8 +23,6 @@ const (
 	startLimit    = 30 * time.Second
 	oldestDriver  = 12000
 	simulatedName = "Simulated GPU"
-	defaultHost   = "127.0.0.1"
-	defaultPort   = 18259
 
 	installDriver = "install NVIDIA's driver, 525 or later; in a container, start it with --gpus all or ask for nvidia.com/gpu"
 	installCUPTI  = "pip install nvidia-cuda-cupti-cu12 (for CUDA 13: nvidia-cuda-cupti), name the engine's command after --, or pass --cupti PATH"
@@ -148,8 +147,8 @@ func (e *examination) ebpf(ctx context.Context) {
 }
 
 func (e *examination) port(ctx context.Context) {
-	port := max(0, cmp.Or(e.ListenPort, defaultPort))
-	address := net.JoinHostPort(cmp.Or(e.ListenHost, defaultHost), strconv.Itoa(port))
+	port := max(0, cmp.Or(e.ListenPort, beacon.DefaultPort))
+	address := net.JoinHostPort(cmp.Or(e.ListenHost, beacon.DefaultHost), strconv.Itoa(port))
 	c := check{Name: "port", Status: passed, Detail: address + " is free"}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	switch {
