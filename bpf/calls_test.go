@@ -16,6 +16,7 @@ import (
 const notInitialised = 3 // what the driver answers before cuInit
 
 func TestEveryVariantIsCountedOnce(t *testing.T) {
+	needMulti(t)
 	for _, release := range []string{"575", "595"} {
 		t.Run(release, func(t *testing.T) {
 			t.Parallel()
@@ -64,6 +65,7 @@ func TestEveryVariantIsCountedOnce(t *testing.T) {
 
 func TestBytesByDirection(t *testing.T) {
 	t.Parallel()
+	needMulti(t)
 	c := startCaller(t)
 	c.load(driver(t, "595"))
 	s := watch(t, quick(Options{Root: c.pid, Duty: 1}))
@@ -112,6 +114,7 @@ func TestDurationsFallInTheStoresBins(t *testing.T) {
 
 func TestSampledCallsAreMarkedAndMatchTheShare(t *testing.T) {
 	t.Parallel()
+	needMulti(t)
 	c := startCaller(t)
 	c.load(driver(t, "595"))
 	bare := c.do("code", "cuLaunchKernel")
@@ -140,6 +143,7 @@ func TestSampledCallsAreMarkedAndMatchTheShare(t *testing.T) {
 
 func TestForksThatLaunchNothingLeaveNoShare(t *testing.T) {
 	t.Parallel()
+	needMulti(t)
 	c := startCaller(t)
 	c.load(fixture(t, "libcuda.so.1"))
 	s := watch(t, quick(Options{Root: c.pid, Duty: 0.5}))
@@ -154,6 +158,7 @@ func TestForksThatLaunchNothingLeaveNoShare(t *testing.T) {
 
 func TestACallThatOutlastsItsWindowIsCountedAsLost(t *testing.T) {
 	t.Parallel()
+	needMulti(t)
 	c := startCaller(t)
 	c.load(fixture(t, "libcuda.so.1"))
 	collector := quick(Options{Root: c.pid, Duty: 0.3})
@@ -168,6 +173,7 @@ func TestACallThatOutlastsItsWindowIsCountedAsLost(t *testing.T) {
 
 func TestProbesOfAnIdleProcessStayInPlace(t *testing.T) {
 	t.Parallel()
+	needMulti(t)
 	c := startCaller(t)
 	c.load(driver(t, "575"))
 	bare := c.do("code", "cuLaunchKernel")

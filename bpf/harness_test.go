@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/warpsight/warpsight/bpf/internal/trial"
+	"github.com/warpsight/warpsight/bpf/internal/uprobe"
 	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/signals"
 )
@@ -73,6 +75,17 @@ func needPrivilege(tb testing.TB) {
 	tb.Helper()
 	if err := privileged(); err != nil {
 		testenv.Missing(tb, "to load eBPF programs: %v", err)
+	}
+}
+
+var tryMulti = sync.OnceValue(func() error { return trial.Run(context.Background(), uprobe.Multi, trial.Entry) })
+
+// needMulti is for tests of more than syncs and graph launches, which is all that older kernels probe.
+func needMulti(tb testing.TB) {
+	tb.Helper()
+	needPrivilege(tb)
+	if err := tryMulti(); err != nil {
+		testenv.Missing(tb, "the multi-uprobes of Linux 6.10 or later: %v", err)
 	}
 }
 

@@ -65,6 +65,7 @@ func TestClassicProbes(t *testing.T) {
 
 func TestWithoutReturnProbesCallsAreCountedAndNotTimed(t *testing.T) {
 	t.Parallel()
+	needMulti(t)
 	c := startCaller(t)
 	c.load(driver(t, "575"))
 	collector := quick(Options{Root: c.pid, Duty: 1})
@@ -84,7 +85,7 @@ func TestWithoutReturnProbesCallsAreCountedAndNotTimed(t *testing.T) {
 }
 
 func TestOnlyAFilteredProcessGoesUntimedWhereFiltersAreTheDanger(t *testing.T) {
-	needPrivilege(t)
+	needMulti(t)
 	h, err := examine(t.Context(), failing(func(_ uprobe.Kind, test trial.Test) bool { return test == trial.FilteredReturn }))
 	if err != nil || h.kind != uprobe.Multi || h.cannotTime(false) != nil || h.cannotTime(true) == nil {
 		t.Errorf("%+v, %v", h, err)

@@ -27,7 +27,7 @@ func TestTheTreeIsFollowedAndAStrangerIsNot(t *testing.T) {
 	old := c.do("fork")
 	c.do("move")
 	s := watch(t, quick(Options{Root: c.pid, Duty: 1}))
-	if state := s.state(); state.State != signals.OK {
+	if state := s.state(); state.State != bestState() {
 		t.Errorf("before any libcuda: %+v", state)
 	}
 	c.load(library)
@@ -119,6 +119,14 @@ func TestAWorkloadInAContainer(t *testing.T) {
 	s.wantCalls(nil, counts{"cuStreamSynchronize": 5})
 }
 
+// bestState is the collector's state when nothing is amiss but the kernel's age.
+func bestState() signals.State {
+	if tryMulti() != nil {
+		return signals.Degraded
+	}
+	return signals.OK
+}
+
 func needRoot(t *testing.T) {
 	t.Helper()
 	needPrivilege(t)
@@ -140,6 +148,9 @@ func TestConfined(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			needRoot(t)
+			if test.want == "works" && strings.HasPrefix(test.wrapper, nobody) {
+				needMulti(t) // classic uprobes take CAP_SYS_ADMIN
+			}
 			// Another user can reach neither the test binary nor the driver where they are.
 			dir, err := os.MkdirTemp(filepath.Dir(fixture(t, "caller")), "")
 			if err != nil {
@@ -178,10 +189,10 @@ func TestInside(t *testing.T) {
 	worker := c.do("fork")
 	c.load(library)
 	s.awaitProbes(c, worker)
-	c.do("threads", "cuLaunchKernel", 100)
+	c.do("threads", "cuGraphLaunch", 100)
 	s.stop()
-	s.wantCalls(of(worker), counts{"cuLaunchKernel": 400})
-	if len(s.store.Snapshot().Select("process_runqueue_latency_nanoseconds", of(worker))) != 1 || s.state().State != signals.OK {
+	s.wantCalls(of(worker), counts{"cuGraphLaunch": 400})
+	if len(s.store.Snapshot().Select("process_runqueue_latency_nanoseconds", of(worker))) != 1 || s.state().State != bestState() {
 		t.Errorf("no run-queue latency, or the state is %+v", s.state())
 	}
 }

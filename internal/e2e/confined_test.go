@@ -74,6 +74,11 @@ func TestProfilesAreRightUnderConfinement(t *testing.T) {
 	}
 }
 
+// limitedByHost reports whether eBPF lacks the privilege or the kernel to probe every call.
+func limitedByHost(ebpf signals.CollectorStatus) bool {
+	return ebpf.State == signals.Unavailable || strings.Contains(ebpf.Reason, "multi-uprobes")
+}
+
 // expectCalls checks that eBPF counts exact and sampled calls, under the id that the workload knows.
 func expectCalls(t *testing.T, r *run, script *sim.Script, own signals.Tags) {
 	calls := func(d *signals.Document, api string) uint64 {
@@ -85,7 +90,7 @@ func expectCalls(t *testing.T, r *run, script *sim.Script, own signals.Tags) {
 		return 0
 	}
 	r.await(func(d *signals.Document) error {
-		if c := d.Collector("ebpf"); c.State == signals.Unavailable {
+		if c := d.Collector("ebpf"); limitedByHost(c) {
 			testenv.Missing(t, "eBPF: %s", c.Reason)
 		}
 		if testenv.Must(t, script.Do("kernel other 1000", "sync context")); calls(d, "cuLaunchKernel") == 0 {

@@ -61,7 +61,7 @@ func TestTheMetricsPageIsTrue(t *testing.T) {
 			return err
 		}
 		for name, d := range page {
-			blind := d.section == "eBPF" && doc.Collector("ebpf").State == signals.Unavailable
+			blind := d.section == "eBPF" && limitedByHost(doc.Collector("ebpf"))
 			if len(doc.Select(name, nil)) == 0 && !rare.MatchString(name) && !blind {
 				err = errors.Join(err, fmt.Errorf("%s is documented, and not served", name))
 			}
@@ -85,7 +85,7 @@ func TestTheMetricsPageIsTrue(t *testing.T) {
 			t.Errorf("%s is documented, and nothing writes it", name)
 		}
 	}
-	if ebpf := doc.Collector("ebpf"); ebpf.State == signals.Unavailable {
+	if ebpf := doc.Collector("ebpf"); limitedByHost(ebpf) {
 		testenv.Missing(t, "eBPF, to check its metrics too: %s", ebpf.Reason)
 	}
 }

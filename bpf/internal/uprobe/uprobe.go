@@ -4,9 +4,11 @@
 package uprobe
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync"
+	"syscall"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
@@ -89,6 +91,9 @@ func attachMulti(links *Links, code *link.Executable, pid int, sites []Site, pro
 		attach = code.UretprobeMulti
 	}
 	made, err := attach(nil, probe.Program, &options)
+	if errors.Is(err, syscall.EINVAL) { // what an older kernel says, where the library guesses at a bug
+		return fmt.Errorf("attach a multi-uprobe: %w", syscall.EINVAL)
+	}
 	if err != nil {
 		return err
 	}
