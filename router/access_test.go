@@ -45,6 +45,7 @@ func TestEachRoleHasItsOwnKeys(t *testing.T) {
 
 	write(t, clients, "secret-new\n")
 	r.hangUp()
+	r.logged("keys and certificate reloaded")
 	write(t, clients, "")
 	r.hangUp()
 	r.logged("holds no key")

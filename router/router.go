@@ -142,6 +142,8 @@ func (rt *router) reloadOn(ctx context.Context, signals <-chan os.Signal) {
 		case <-signals:
 			if err := rt.loadSecrets(); err != nil {
 				rt.config.Log.Error("keys or certificate refused; the old ones stay", "cause", err)
+			} else {
+				rt.config.Log.Info("keys and certificate reloaded")
 			}
 			rt.admin.ReloadPolicies()
 		}
