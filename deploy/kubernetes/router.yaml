@@ -45,6 +45,7 @@ spec:
             httpGet: {path: /health, port: http}
             initialDelaySeconds: 5 # a new router knows no replica until the agents have pushed
             periodSeconds: 2
+            timeoutSeconds: 5 # a busy node must not take both routers out
           livenessProbe:
             httpGet: {path: /health, port: http}
             timeoutSeconds: 5
