@@ -63,7 +63,8 @@ func startChild(ctx context.Context, env []string) (*child, error) {
 		cmd: reexec.Command(ctx, role), kill: kill,
 		hello: make(chan message.Hello, 1), reports: make(chan message.Report), gone: make(chan struct{}),
 	}
-	c.cmd.Env = append(append(os.Environ(), "GOMAXPROCS=1"), env...)
+	// A poll leaves a kilobyte of garbage, which by default would pile up for hours and look like a leak.
+	c.cmd.Env = append(append(os.Environ(), "GOMAXPROCS=1", "GOGC=10"), env...)
 	c.cmd.ExtraFiles = []*os.File{theirs}
 	c.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if c.requests, err = c.cmd.StdinPipe(); err == nil {
