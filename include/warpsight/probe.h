@@ -106,6 +106,10 @@ __attribute__((weak, visibility("hidden"))) int warpsight_impl_failed_v1;
 // are spelled out. They are the same on both architectures.
 long warpsight_impl_syscall(long number, ...) __asm__("syscall");
 int warpsight_impl_clock(int clock, int64_t *time) __asm__("clock_gettime");
+// These go through libc, so that ThreadSanitizer sees when an address is freed and used again.
+void *warpsight_impl_mmap(void *at, size_t size, int access, int flags, int fd,
+                          long offset) __asm__("mmap");
+int warpsight_impl_munmap(void *at, size_t size) __asm__("munmap");
 
 static inline long warpsight_impl_call(long number, long a, long b, long c) {
   return warpsight_impl_syscall(number, a, b, c);
@@ -113,13 +117,13 @@ static inline long warpsight_impl_call(long number, long a, long b, long c) {
 
 // Maps a file shared, or private memory for -1, and says what a fork does with it.
 static inline void *warpsight_impl_map(long fd, long size) {
-  const long read_write = 3, shared = 1, anonymous = 0x22, dont_fork = 10, wipe_on_fork = 18;
-  long at =
-      warpsight_impl_syscall(SYS_mmap, 0L, size, read_write, fd < 0 ? anonymous : shared, fd, 0L);
-  if (at == -1) return NULL;
-  if (!warpsight_impl_call(SYS_madvise, at, size, fd < 0 ? wipe_on_fork : dont_fork))
-    return (void *)at;
-  warpsight_impl_call(SYS_munmap, at, size, 0);
+  const int read_write = 3, shared = 1, anonymous = 0x22, dont_fork = 10, wipe_on_fork = 18;
+  void *at =
+      warpsight_impl_mmap(NULL, (size_t)size, read_write, fd < 0 ? anonymous : shared, (int)fd, 0);
+  if ((long)at == -1) return NULL;
+  if (!warpsight_impl_call(SYS_madvise, (long)at, size, fd < 0 ? wipe_on_fork : dont_fork))
+    return at;
+  warpsight_impl_munmap(at, (size_t)size);
   return NULL;
 }
 
@@ -321,9 +325,8 @@ static inline void warpsight_impl_add_ranks(warpsight_probe_registry *registry) 
 }
 
 static inline void warpsight_impl_discard(warpsight_probe_registry *registry, long fd) {
-  if (registry && registry->segment)
-    warpsight_impl_call(SYS_munmap, (long)registry->segment, WARPSIGHT_IMPL_SIZE, 0);
-  if (registry) warpsight_impl_call(SYS_munmap, (long)registry, sizeof *registry, 0);
+  if (registry && registry->segment) warpsight_impl_munmap(registry->segment, WARPSIGHT_IMPL_SIZE);
+  if (registry) warpsight_impl_munmap(registry, sizeof *registry);
   if (fd >= 0) warpsight_impl_call(SYS_close, fd, 0, 0);
 }
 
