@@ -190,8 +190,13 @@ func TestInside(t *testing.T) {
 	c.load(library)
 	s.awaitProbes(c, worker)
 	c.do("threads", "cuGraphLaunch", 100)
+	c.do("threads", "cuLaunchKernel", 100)
 	s.stop()
-	s.wantCalls(of(worker), counts{"cuGraphLaunch": 400})
+	want := counts{"cuGraphLaunch": 400}
+	if tryMulti() == nil {
+		want["cuLaunchKernel"] = 400
+	}
+	s.wantCalls(of(worker), want)
 	if len(s.store.Snapshot().Select("process_runqueue_latency_nanoseconds", of(worker))) != 1 || s.state().State != bestState() {
 		t.Errorf("no run-queue latency, or the state is %+v", s.state())
 	}
