@@ -81,9 +81,7 @@ func captures(pattern *regexp.Regexp, text string) []string {
 
 func helpOf(t *testing.T, command ...string) string {
 	t.Helper()
-	if output, err := build(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
+	needBinary(t)
 	text, err := exec.CommandContext(t.Context(), binary, append(command, "--help")...).Output()
 	testenv.Must(t, err)
 	return string(text)

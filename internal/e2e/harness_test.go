@@ -37,11 +37,16 @@ var build = sync.OnceValues(func() ([]byte, error) {
 	return exec.Command("go", "build", "-o", binary, filepath.Join(testenv.Root(), "cmd/warpsight")).CombinedOutput()
 })
 
-func warpsight(tb testing.TB, args ...string) *exec.Cmd {
+func needBinary(tb testing.TB) {
 	tb.Helper()
 	if output, err := build(); err != nil {
 		tb.Fatalf("%v: %s", err, output)
 	}
+}
+
+func warpsight(tb testing.TB, args ...string) *exec.Cmd {
+	tb.Helper()
+	needBinary(tb)
 	return launch(tb, binary, args...)
 }
 

@@ -29,9 +29,7 @@ type run struct {
 // newRun prepares the start of a command line, up to its "--".
 func newRun(tb testing.TB, flags ...string) *run {
 	tb.Helper()
-	if output, err := build(); err != nil {
-		tb.Fatalf("%v: %s", err, output)
-	}
+	needBinary(tb)
 	address := freeAddress(tb)
 	_, port, err := net.SplitHostPort(address)
 	testenv.Must(tb, err)

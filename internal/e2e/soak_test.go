@@ -16,9 +16,8 @@ import (
 
 	"github.com/warpsight/warpsight/internal/sim"
 	"github.com/warpsight/warpsight/internal/sim/engine"
-	"github.com/warpsight/warpsight/signals"
-
 	"github.com/warpsight/warpsight/internal/testenv"
+	"github.com/warpsight/warpsight/signals"
 )
 
 var soakFor = flag.Duration("soak", 0, "how long BenchmarkSoak runs")
