@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/internal/wire"
 	"github.com/warpsight/warpsight/router"
 )
@@ -98,7 +99,7 @@ func TestTLS(t *testing.T) {
 	lender := httptest.NewTLSServer(nil)
 	defer lender.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
-	must(t, err)
+	testenv.Must(t, err)
 	certificate := file(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
 	r := start(t, router.Config{TLSCertFile: certificate, TLSKeyFile: file(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))})
 	r.call("GET", "/health", "").is(t, 400, "HTTPS")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/internal/wire"
 	"github.com/warpsight/warpsight/router"
 	"github.com/warpsight/warpsight/router/internal/policy"
@@ -77,7 +78,7 @@ func TestABadPushChangesNothing(t *testing.T) {
 	r.push(p)
 	p.Sequence, p.Metadata.Capacity, p.Engine.KVCacheUtilization = 99, 9, new(85.0)
 	body, err := json.Marshal(p)
-	must(t, err)
+	testenv.Must(t, err)
 	r.call("POST", wire.PushPath, string(body)).is(t, 400, "kv_cache_utilization")
 	r.call("POST", wire.PushPath, string(body[:50])).is(t, 400, "JSON")
 	r.call("POST", wire.PushPath, strings.Repeat(" ", wire.MaxPushBytes+1)).is(t, 413)

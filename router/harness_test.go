@@ -105,13 +105,13 @@ func (r *running) hangUp() {
 func (r *running) open(method, path, body string, header ...string) *http.Response {
 	r.t.Helper()
 	request, err := http.NewRequestWithContext(r.t.Context(), method, r.url+path, strings.NewReader(body))
-	must(r.t, err)
+	testenv.Must(r.t, err)
 	for i := 0; i < len(header); i += 2 {
 		request.Header.Set(header[i], header[i+1])
 	}
 	request.Host = request.Header.Get("Host")
 	response, err := r.client.Do(request)
-	must(r.t, err)
+	testenv.Must(r.t, err)
 	r.t.Cleanup(func() { response.Body.Close() })
 	return response
 }
@@ -166,7 +166,7 @@ func (r *running) push(p *wire.Push, header ...string) {
 	r.sequence++
 	p.Sequence = r.sequence
 	body, err := json.Marshal(p)
-	must(r.t, err)
+	testenv.Must(r.t, err)
 	r.call("POST", wire.PushPath, string(body), header...).is(r.t, http.StatusNoContent)
 }
 
@@ -179,7 +179,7 @@ func (r *running) join(id string, engine http.HandlerFunc) {
 func (r *running) field(id, section, key string) any {
 	r.t.Helper()
 	var table struct{ Agents []map[string]any }
-	must(r.t, json.Unmarshal([]byte(r.call("GET", "/admin/routing-table", "").body), &table))
+	testenv.Must(r.t, json.Unmarshal([]byte(r.call("GET", "/admin/routing-table", "").body), &table))
 	for _, row := range table.Agents {
 		if fields, ok := row[section].(map[string]any); ok && row["peer_id"] == id {
 			return fields[key]
@@ -249,7 +249,7 @@ func scripted(pieces ...string) http.HandlerFunc {
 func (r *running) dial(format string, args ...any) net.Conn {
 	r.t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(r.url, "http://"))
-	must(r.t, err)
+	testenv.Must(r.t, err)
 	context.AfterFunc(r.t.Context(), func() { conn.Close() })
 	fmt.Fprintf(conn, format, args...)
 	return conn
@@ -266,7 +266,7 @@ func expect(t *testing.T, from io.Reader, want string) {
 func readAll(t *testing.T, from io.Reader) string {
 	t.Helper()
 	all, err := io.ReadAll(from)
-	must(t, err)
+	testenv.Must(t, err)
 	return string(all)
 }
 
@@ -278,7 +278,5 @@ func file(t *testing.T, text string) string {
 
 func write(t *testing.T, path, text string) {
 	t.Helper()
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	testenv.Must(t, os.WriteFile(path, []byte(text), 0o600))
 }
-
-var must = testenv.Must

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/prometheus/storage"
 	"github.com/prometheus/prometheus/util/annotations"
 
+	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/internal/wire"
 	"github.com/warpsight/warpsight/router"
 )
@@ -30,7 +31,7 @@ func (h history) add(t *testing.T, at time.Time, scrape string) {
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		if must(t, err); entry == textparse.EntrySeries {
+		if testenv.Must(t, err); entry == textparse.EntrySeries {
 			name, _, value := parser.Series()
 			series := h[string(name)]
 			if n := len(series.Floats); n > 0 && series.Floats[n-1].T == at.UnixMilli() {
@@ -131,9 +132,9 @@ func TestEstablishedQueries(t *testing.T) {
 		`@prompt_tps`:                     {900},
 	} {
 		q, err := engine.NewInstantQuery(t.Context(), queryable, nil, strings.ReplaceAll(query, "@", "hivenet_router_agent_engine_"), now)
-		must(t, err)
+		testenv.Must(t, err)
 		vector, err := q.Exec(t.Context()).Vector()
-		must(t, err)
+		testenv.Must(t, err)
 		var got []float64
 		for _, sample := range vector {
 			got = append(got, sample.F)

@@ -52,7 +52,7 @@ func TestRecordsSayHowARequestEndedAndHoldNoText(t *testing.T) {
 
 			var outputs strings.Builder
 			id := reply.header.Get("X-Anvil-Request-Id")
-			must(t, router.Diagnose(t.Context(), &outputs, router.Query{RouterURL: r.url, Config: file(t, ""), RequestID: id}))
+			testenv.Must(t, router.Diagnose(t.Context(), &outputs, router.Query{RouterURL: r.url, Config: file(t, ""), RequestID: id}))
 			for _, path := range []string{"/v1/decisions", "/v1/stats", "/v1/requests?session_id=s1", "/v1/router/status", "/metrics"} {
 				got := r.call("GET", path, "")
 				got.is(t, 200)
@@ -61,7 +61,7 @@ func TestRecordsSayHowARequestEndedAndHoldNoText(t *testing.T) {
 			r.stop()
 			<-r.done
 			stored, err := os.ReadFile(journal)
-			must(t, err)
+			testenv.Must(t, err)
 			if all := outputs.String() + lines.String() + string(stored) + r.log.String(); strings.Contains(all, "zebra") {
 				t.Errorf("text was kept:\n%s", all)
 			}

@@ -35,9 +35,9 @@ func TestEveryRouteIsRelayedAsItIs(t *testing.T) {
 	}
 	var form bytes.Buffer
 	parts := multipart.NewWriter(&form)
-	must(t, parts.WriteField("file", "\x00\xff\r\n"))
-	must(t, parts.WriteField("model", "m"))
-	must(t, parts.Close())
+	testenv.Must(t, parts.WriteField("file", "\x00\xff\r\n"))
+	testenv.Must(t, parts.WriteField("model", "m"))
+	testenv.Must(t, parts.Close())
 	for _, path := range []string{"/v1/audio/transcriptions", "/v1/audio/translations"} {
 		r.call("POST", path, form.String(), "Content-Type", parts.FormDataContentType()).is(t, 200, path+" "+form.String())
 	}

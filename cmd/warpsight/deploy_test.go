@@ -48,20 +48,20 @@ func newSite(t *testing.T) site {
 	for _, port := range []string{"8080", "2112", "18259"} {
 		// Held on an address of its own, so that no other test takes it on every address.
 		held, err := net.Listen("tcp", "127.0.0.9:0")
-		must(t, err)
+		testenv.Must(t, err)
 		t.Cleanup(func() { _ = held.Close() })
 		s.ports[port] = fmt.Sprint(held.Addr().(*net.TCPAddr).Port)
 	}
 	for _, role := range []string{"client", "admin", "agent"} {
-		must(t, os.WriteFile(filepath.Join(s.dir, role), []byte(role+"-key\n"), 0o600))
+		testenv.Must(t, os.WriteFile(filepath.Join(s.dir, role), []byte(role+"-key\n"), 0o600))
 	}
-	must(t, os.WriteFile(filepath.Join(s.dir, "vllm"), []byte("#!/bin/sh\nexec sleep 300\n"), 0o700))
+	testenv.Must(t, os.WriteFile(filepath.Join(s.dir, "vllm"), []byte("#!/bin/sh\nexec sleep 300\n"), 0o700))
 	return s
 }
 
 func (s site) read(name string) string {
 	text, err := os.ReadFile(filepath.Join(testenv.Root(), "deploy", name))
-	must(s, err)
+	testenv.Must(s, err)
 	return string(text)
 }
 
@@ -86,7 +86,7 @@ func (s site) start(host string, line []string, environ ...string) {
 	cmd.Env = slices.Concat(os.Environ(), environ, []string{"PATH=" + s.dir + ":" + os.Getenv("PATH"), "WARPSIGHT_EBPF=off"})
 	cmd.Stderr = s.Output()
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	must(s, cmd.Start())
+	testenv.Must(s, cmd.Start())
 	s.Cleanup(func() { _ = cmd.Wait() })
 }
 
@@ -94,7 +94,7 @@ func (s site) start(host string, line []string, environ ...string) {
 func (s site) expect(host, port, path, key string, status int, text string) {
 	s.Helper()
 	request, err := http.NewRequestWithContext(s.Context(), http.MethodGet, "http://"+host+":"+s.ports[port]+path, nil)
-	must(s, err)
+	testenv.Must(s, err)
 	request.Header.Set("Authorization", "Bearer "+key)
 	testenv.Eventually(s, func() error {
 		reply, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
@@ -172,7 +172,7 @@ func (s site) manifests(name string) (all []manifest) {
 		if errors.Is(err, io.EOF) {
 			return all
 		}
-		must(s, err)
+		testenv.Must(s, err)
 		all = append(all, m)
 	}
 }
@@ -211,7 +211,7 @@ func TestTheImageRunsTheCommandThatItIsGiven(t *testing.T) {
 	t.Parallel()
 	text := site{T: t}.read("Dockerfile")
 	var entry []string
-	must(t, json.Unmarshal([]byte(text[strings.LastIndex(text, "ENTRYPOINT")+len("ENTRYPOINT"):]), &entry))
+	testenv.Must(t, json.Unmarshal([]byte(text[strings.LastIndex(text, "ENTRYPOINT")+len("ENTRYPOINT"):]), &entry))
 	entry[0] = "WARPSIGHT_LISTEN_PORT=auto WARPSIGHT_EBPF=off " + filepath.Base(entry[0])
 	if got := shell(t, strings.Join(entry, " ")+" echo ran"); got.code != 0 || got.stdout != "ran\n" {
 		t.Errorf("got %+v", got)

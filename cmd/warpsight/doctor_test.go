@@ -61,7 +61,7 @@ func TestDoctorNoticesFaults(t *testing.T) {
 func TestDoctorExplainsTheMachine(t *testing.T) {
 	t.Parallel()
 	busy, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { busy.Close() })
 	s := sim.Require(t)
 	const checks = "warpsight doctor --self-test off"
@@ -115,7 +115,7 @@ func TestDoctorMeasures(t *testing.T) {
 		OK, Simulated bool
 		Checks        []struct{ Name, Status, Detail string }
 	}
-	must(t, json.Unmarshal([]byte(got.stdout), &report))
+	testenv.Must(t, json.Unmarshal([]byte(got.stdout), &report))
 	if !report.OK || !report.Simulated || !strings.Contains(got.stderr, "pool_limit=16\n") {
 		t.Errorf("got %+v", got)
 	}

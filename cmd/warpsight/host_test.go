@@ -29,16 +29,16 @@ func TestAttachWatchesAProcessUntilItEnds(t *testing.T) {
 	t.Parallel()
 	workload := exec.CommandContext(t.Context(), "cat")
 	input, err := workload.StdinPipe()
-	must(t, err)
-	must(t, workload.Start())
+	testenv.Must(t, err)
+	testenv.Must(t, workload.Start())
 	pid := strconv.Itoa(workload.Process.Pid)
 
 	attach := exec.CommandContext(t.Context(), "warpsight", "attach", "--pid", pid, "--listen-port", "auto")
 	stderr, err := attach.StderrPipe()
-	must(t, err)
-	must(t, attach.Start())
+	testenv.Must(t, err)
+	testenv.Must(t, attach.Start())
 	line, err := bufio.NewReader(stderr).ReadString('\n')
-	must(t, err)
+	testenv.Must(t, err)
 	testenv.Eventually(t, func() error {
 		doc, _ := fetch(t, regexp.MustCompile(`http://\S+`).FindString(line), "")
 		if doc.Collector("cupti").State != signals.Off || !doc.Sum("process_memory_usage_bytes", signals.Tags{"process.pid": pid}).Valid() {
@@ -46,9 +46,9 @@ func TestAttachWatchesAProcessUntilItEnds(t *testing.T) {
 		}
 		return nil
 	})
-	must(t, input.Close())
-	must(t, workload.Wait())
-	must(t, attach.Wait())
+	testenv.Must(t, input.Close())
+	testenv.Must(t, workload.Wait())
+	testenv.Must(t, attach.Wait())
 
 	if got := shell(t, "warpsight attach --pid "+pid); got.code == 0 || !strings.Contains(got.stderr, "no such process") {
 		t.Errorf("attaching to a process that has ended: %+v", got)
@@ -70,17 +70,17 @@ func TestAWorkloadThatChangesItsUser(t *testing.T) {
 	const script = `trap 'echo terminated; exit' TERM; echo ready >/dev/stdout; for i in $(seq 600); do sleep 0.1; done`
 	launcher := exec.CommandContext(t.Context(), "warpsight", "run", "--cupti", "off", "--listen-port", "auto", "setpriv", "--reuid", "65534", "sh", "-c", script)
 	output, writer, err := os.Pipe()
-	must(t, err)
+	testenv.Must(t, err)
 	defer output.Close()
 	launcher.Stdout = writer
-	must(t, launcher.Start())
-	must(t, writer.Close())
+	testenv.Must(t, launcher.Start())
+	testenv.Must(t, writer.Close())
 	lines := bufio.NewScanner(output)
 	if lines.Scan(); lines.Text() != "ready" {
 		t.Fatalf("it could not open /dev/stdout: %q", lines.Text())
 	}
 	launch{Cmd: launcher, t: t}.sidecar()
-	must(t, launcher.Process.Signal(syscall.SIGKILL))
+	testenv.Must(t, launcher.Process.Signal(syscall.SIGKILL))
 	_ = launcher.Wait()
 	if lines.Scan(); lines.Text() != "terminated" {
 		t.Errorf("it outlived a killed launcher: %q", lines.Text())

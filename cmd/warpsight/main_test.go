@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/warpsight/warpsight/internal/testenv"
 )
 
 // TestMain puts this binary on PATH under the product's names, and is the product when so started.
@@ -51,8 +49,6 @@ func shell(t *testing.T, line string) outcome {
 	}
 	return outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
-
-var must = testenv.Must
 
 func TestVersion(t *testing.T) {
 	if got := shell(t, "warpsight --version; graphsignal-run -V"); got != (outcome{stdout: "warpsight devel\ngraphsignal-run devel\n"}) {

@@ -15,7 +15,7 @@ func TestQueryAndSummary(t *testing.T) {
 	const token = "WARPSIGHT_LISTEN_TOKEN=sesame"
 	l := startLaunch(t, "auto", token, "WARPSIGHT_SUMMARY=1")
 	address, err := url.Parse(l.url())
-	must(t, err)
+	testenv.Must(t, err)
 	testenv.Eventually(t, func() error {
 		query := exec.CommandContext(t.Context(), "warpsight", "query", `warpsight_collector_up{collector="process"}`, "--port", address.Port())
 		query.Env = append(os.Environ(), token)

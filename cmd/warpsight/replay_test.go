@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/warpsight/warpsight/internal/sim"
+	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/signals"
 )
 
@@ -21,9 +22,9 @@ func record(t *testing.T) (recording string, live signals.Document) {
 	dir := t.TempDir()
 	recording, report := filepath.Join(dir, "run.rec"), filepath.Join(dir, "live.json")
 	script, err := sim.Require(t).Start(nil, "warpsight", "run", "--listen-port", "auto", "--record", recording, "--report", report)
-	must(t, err)
-	must(t, script.Do("kernel first 1000 3", "kernel second 500 5000", "sync context"))
-	must(t, script.Close())
+	testenv.Must(t, err)
+	testenv.Must(t, script.Do("kernel first 1000 3", "kernel second 500 5000", "sync context"))
+	testenv.Must(t, script.Close())
 	return recording, readReport(t, report)
 }
 
@@ -52,22 +53,22 @@ func TestAReplayReportsWhatTheRunDid(t *testing.T) {
 func TestATruncatedRecordingIsToldAndStillServed(t *testing.T) {
 	recording, _ := record(t)
 	info, err := os.Stat(recording)
-	must(t, err)
-	must(t, os.Truncate(recording, info.Size()-3))
+	testenv.Must(t, err)
+	testenv.Must(t, os.Truncate(recording, info.Size()-3))
 
 	l := launch{t: t, Cmd: exec.CommandContext(t.Context(), "warpsight", "replay", "--listen-port", "auto", recording)}
 	stderr, err := l.StderrPipe()
-	must(t, err)
+	testenv.Must(t, err)
 	l.messages = bufio.NewReader(stderr)
-	must(t, l.Start())
+	testenv.Must(t, l.Start())
 	if said := l.message(); !strings.Contains(said, "run.rec: ") {
 		t.Fatalf("said %q", said)
 	}
 	if doc, _ := fetch(t, l.url(), ""); !doc.Partial || len(kernels(doc)) != 2 {
 		t.Errorf("served %+v", doc)
 	}
-	must(t, l.Process.Signal(os.Interrupt))
-	must(t, l.Wait())
+	testenv.Must(t, l.Process.Signal(os.Interrupt))
+	testenv.Must(t, l.Wait())
 
 	got := shell(t, "warpsight replay --report "+recording+".json "+recording)
 	if doc := readReport(t, recording+".json"); got.code != 1 || !doc.Partial || len(kernels(doc)) != 2 {

@@ -38,11 +38,11 @@ func startLaunch(t *testing.T, port string, environ ...string) launch {
 	l.Cmd = exec.CommandContext(t.Context(), "warpsight", "run", "--cupti", "off", "--listen-port", port, "--report", l.report, "sh")
 	l.Env = append(os.Environ(), environ...)
 	stdin, err := l.StdinPipe()
-	must(t, err)
+	testenv.Must(t, err)
 	stderr, err := l.StderrPipe()
-	must(t, err)
+	testenv.Must(t, err)
 	l.script, l.messages = stdin, bufio.NewReader(stderr)
-	must(t, l.Start())
+	testenv.Must(t, l.Start())
 	t.Cleanup(func() { _ = l.Wait() })
 	return l
 }
@@ -50,7 +50,7 @@ func startLaunch(t *testing.T, port string, environ ...string) launch {
 func (l launch) message() string {
 	l.t.Helper()
 	line, err := l.messages.ReadString('\n')
-	must(l.t, err)
+	testenv.Must(l.t, err)
 	return line
 }
 
@@ -75,7 +75,7 @@ func (l launch) sidecar() (pid int) {
 func (l launch) end(line string) string {
 	l.t.Helper()
 	_, err := fmt.Fprintln(l.script, line)
-	must(l.t, err)
+	testenv.Must(l.t, err)
 	rest, _ := io.ReadAll(l.messages)
 	_ = l.Wait()
 	return string(rest)
@@ -86,7 +86,7 @@ func readReport(t *testing.T, path string) (doc signals.Document) {
 	testenv.Eventually(t, func() error {
 		text, err := os.ReadFile(path)
 		if err == nil {
-			must(t, json.Unmarshal(text, &doc)) // never half a file
+			testenv.Must(t, json.Unmarshal(text, &doc)) // never half a file
 		}
 		return err
 	})
@@ -97,7 +97,7 @@ func fetch(t *testing.T, url, token string) (doc signals.Document, status int) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-		must(t, err)
+		testenv.Must(t, err)
 		request.Header.Set("Authorization", "Bearer "+token)
 		request.Close = true
 		reply, err := http.DefaultClient.Do(request)
@@ -158,7 +158,7 @@ func TestANewSidecarKeepsPortAndIdentity(t *testing.T) {
 	l := startLaunch(t, "auto", "WARPSIGHT_LISTEN_TOKEN=word\n")
 	url := l.url()
 	before, _ := fetch(t, url, "word")
-	must(t, syscall.Kill(l.sidecar(), syscall.SIGKILL))
+	testenv.Must(t, syscall.Kill(l.sidecar(), syscall.SIGKILL))
 	if said := l.message(); !strings.Contains(said, "signal: killed") {
 		t.Errorf("said %q", said)
 	}
@@ -189,8 +189,8 @@ func TestAKilledLauncherLeavesAPartialReport(t *testing.T) {
 	t.Parallel()
 	l := startLaunch(t, "auto")
 	fetch(t, l.url(), "")
-	must(t, syscall.Kill(l.sidecar(), syscall.SIGSTOP))
-	must(t, l.Process.Kill())
+	testenv.Must(t, syscall.Kill(l.sidecar(), syscall.SIGSTOP))
+	testenv.Must(t, l.Process.Kill())
 	if doc := readReport(t, l.report); !strings.Contains(doc.PartialReason, "launcher was killed") {
 		t.Errorf("wrote %+v", doc)
 	}
@@ -200,7 +200,7 @@ func TestALostReportIsToldAndKeepsTheExitStatus(t *testing.T) {
 	t.Parallel()
 	l := startLaunch(t, "auto")
 	l.url()
-	must(t, os.Remove(filepath.Dir(l.report)))
+	testenv.Must(t, os.Remove(filepath.Dir(l.report)))
 	if said := l.end("exit 0"); !strings.Contains(said, "was not written") || !l.ProcessState.Success() {
 		t.Errorf("%v, and said %q", l.ProcessState, said)
 	}
@@ -209,12 +209,12 @@ func TestALostReportIsToldAndKeepsTheExitStatus(t *testing.T) {
 func TestABusyPortIsRetried(t *testing.T) {
 	t.Parallel()
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
+	testenv.Must(t, err)
 	l := startLaunch(t, strconv.Itoa(taken.Addr().(*net.TCPAddr).Port))
 	if said := l.message(); !strings.Contains(said, "is in use") {
 		t.Errorf("said %q", said)
 	}
-	must(t, taken.Close())
+	testenv.Must(t, taken.Close())
 	if _, status := fetch(t, l.url(), ""); status != http.StatusOK {
 		t.Errorf("status %d", status)
 	}
@@ -229,7 +229,7 @@ func BenchmarkLaunch(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				must(b, exec.CommandContext(b.Context(), command[0], command[1:]...).Run())
+				testenv.Must(b, exec.CommandContext(b.Context(), command[0], command[1:]...).Run())
 			}
 		})
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/warpsight/warpsight/internal/testenv"
 )
 
 // savedKernel is a shell command that saves a report with one kernel.
@@ -53,7 +55,7 @@ func onTerminal(t *testing.T, line string, environment ...string) (*exec.Cmd, *o
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", line)
 	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), append(environment, "TERM=xterm", "COLORTERM=", "NO_COLOR=")...)
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 80})
-	must(t, err)
+	testenv.Must(t, err)
 	hung := time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() })
 	t.Cleanup(func() { hung.Stop(); _ = terminal.Close() })
 	return cmd, terminal
@@ -68,7 +70,7 @@ func TestTopOnATerminal(t *testing.T) {
 		}
 	}
 	_, err := terminal.WriteString("q")
-	must(t, err)
+	testenv.Must(t, err)
 	rest, _ := io.ReadAll(terminal) // a closed pty ends in an error
 	if err := cmd.Wait(); err != nil || !bytes.Contains(rest, []byte("\x1b[?1049l")) {
 		t.Errorf("it did not leave the alternate screen: %v, %q", err, rest)
@@ -79,7 +81,7 @@ func TestTopOnATerminal(t *testing.T) {
 // binary they would do it to the workload's terminal.
 func TestStartingLeavesTheTerminalAlone(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "tmux"), []byte("#!/bin/sh\necho tmux ran >/dev/tty\n"), 0o700))
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "tmux"), []byte("#!/bin/sh\necho tmux ran >/dev/tty\n"), 0o700))
 	cmd, terminal := onTerminal(t, "exec warpsight --version", "TMUX=1", "PATH="+dir+":"+os.Getenv("PATH"))
 	written, _ := io.ReadAll(terminal)
 	if err := cmd.Wait(); err != nil || string(written) != "warpsight devel\r\n" {

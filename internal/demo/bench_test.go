@@ -40,19 +40,19 @@ func BenchmarkHang(b *testing.B) {
 
 func lastRequestInHang(b *testing.B, f *fleet.Fleet, victim int, length time.Duration) time.Duration {
 	before, err := f.Table(b.Context())
-	must(b, err)
+	testenv.Must(b, err)
 	testenv.Eventually(b, func() error {
 		rows, err := f.Table(b.Context())
-		must(b, err)
+		testenv.Must(b, err)
 		served := since(before[victim], rows[victim]).done
 		if served < 20 || slices.ContainsFunc(rows, func(r fleet.Row) bool { return r.Status.Stalled || r.Status.InFlight == 0 }) {
 			return errors.New("the load is not spread over all replicas")
 		}
 		return nil
 	})
-	must(b, f.Replicas[victim].Hang(b.Context()))
+	testenv.Must(b, f.Replicas[victim].Hang(b.Context()))
 	time.Sleep(length)
 	last, err := f.Replicas[victim].Resume(b.Context())
-	must(b, err)
+	testenv.Must(b, err)
 	return last
 }

@@ -45,7 +45,7 @@ func decodeAll[T any](t *testing.T, pattern string, unmarshal func([]byte, any) 
 	all := make([]T, len(paths))
 	for i, path := range paths {
 		text, err := os.ReadFile(path)
-		must(t, err)
+		testenv.Must(t, err)
 		if err := unmarshal(text, &all[i]); err != nil {
 			t.Fatalf("%s: %v", path, err)
 		}

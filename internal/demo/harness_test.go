@@ -45,9 +45,7 @@ func warpsight(tb testing.TB) string {
 func startFleet(tb testing.TB, config fleet.Config) *fleet.Fleet {
 	tb.Helper()
 	f, err := fleet.Start(tb.Context(), config)
-	must(tb, err)
-	tb.Cleanup(func() { must(tb, f.Stop()) })
+	testenv.Must(tb, err)
+	tb.Cleanup(func() { testenv.Must(tb, f.Stop()) })
 	return f
 }
-
-var must = testenv.Must

@@ -95,7 +95,7 @@ func TestPrometheusFeedsEveryPanel(t *testing.T) {
 		for _, variable := range d.Templating.List {
 			if variable.Type == "query" {
 				metric, label, _ := strings.Cut(strings.TrimPrefix(variable.Query, "label_values("), ", ")
-				must(t, server.check(metric, "{{"+strings.TrimSuffix(label, ")")+"}}"))
+				testenv.Must(t, server.check(metric, "{{"+strings.TrimSuffix(label, ")")+"}}"))
 			}
 		}
 	}
@@ -119,9 +119,9 @@ func pushThrottledLlama(t *testing.T, f *fleet.Fleet) {
 		Engine:   &wire.Engine{PredictedTokensPerSecond: new(40.0), PromptTokensPerSecond: new(900.0)},
 		Gates:    wire.Gates{CPUThrottledRatio: new(0.1)},
 	})
-	must(t, err)
+	testenv.Must(t, err)
 	response, err := http.Post("http://"+f.API+wire.PushPath, "application/json", bytes.NewReader(body))
-	must(t, err)
+	testenv.Must(t, err)
 	defer response.Body.Close()
 	if text, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusNoContent {
 		t.Fatalf("the push got %s: %s", response.Status, text)
@@ -134,21 +134,21 @@ type prometheus string
 // startPrometheus uses the shipped configuration, with only the lists of targets replaced.
 func startPrometheus(t *testing.T, program string, f *fleet.Fleet) prometheus {
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(deploy("prometheus"))))
+	testenv.Must(t, os.CopyFS(dir, os.DirFS(deploy("prometheus"))))
 	for name, targets := range map[string][]string{"routers": {f.Metrics}, "profilers": {f.Replicas[0].Profiler, f.Replicas[1].Profiler}} {
 		text, err := yaml.Marshal([]map[string][]string{{"targets": targets}})
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, "targets", name+".yml"), text, 0o600))
+		testenv.Must(t, err)
+		testenv.Must(t, os.WriteFile(filepath.Join(dir, "targets", name+".yml"), text, 0o600))
 	}
 	port, err := freePort(0)
-	must(t, err)
+	testenv.Must(t, err)
 	address := "127.0.0.1:" + port
 
 	var output bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), program, "--web.listen-address", address,
 		"--config.file", filepath.Join(dir, "prometheus.yml"), "--storage.tsdb.path", filepath.Join(dir, "data"))
 	cmd.Stderr, cmd.SysProcAttr = &output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(t, cmd.Start())
+	testenv.Must(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Wait() // the end of the test kills it
 		if t.Failed() {

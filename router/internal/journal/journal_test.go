@@ -13,20 +13,18 @@ import (
 	"github.com/warpsight/warpsight/internal/testenv"
 )
 
-var must = testenv.Must
-
 func open(t *testing.T, path string, maxBytes int64) *Journal {
 	t.Helper()
 	j, err := Open(path, maxBytes)
-	must(t, err)
-	t.Cleanup(func() { must(t, j.Close()) })
+	testenv.Must(t, err)
+	t.Cleanup(func() { testenv.Must(t, j.Close()) })
 	return j
 }
 
 func write(t *testing.T, j *Journal, lines string) {
 	t.Helper()
 	_, err := j.Append([]byte(lines))
-	must(t, err)
+	testenv.Must(t, err)
 }
 
 func find(t *testing.T, j *Journal, needle string) (lines []string) {
@@ -72,7 +70,7 @@ func TestSearchCoversBothGenerationsNewestFirst(t *testing.T) {
 
 func TestTornAndOverlongLinesCostNoOther(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "j")
-	must(t, os.WriteFile(path, []byte("line 1\n"+strings.Repeat("line", blockSize/2)+"\nline 2\nli"), 0o644))
+	testenv.Must(t, os.WriteFile(path, []byte("line 1\n"+strings.Repeat("line", blockSize/2)+"\nline 2\nli"), 0o644))
 	j := open(t, path, 8*blockSize)
 	write(t, j, "line 3\n")
 	expect(t, j, "line 3", "line 2", "line 1")
@@ -91,7 +89,7 @@ func TestADeletedFileIsMadeAgain(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "j")
 	j := open(t, path, minBytes)
 	write(t, j, "line 1\n")
-	must(t, os.Remove(path))
+	testenv.Must(t, os.Remove(path))
 	if _, err := j.Search(t.Context(), []byte("line"), nil); err == nil {
 		t.Error("the search did not notice")
 	}
@@ -107,11 +105,11 @@ func TestAFullDisk(t *testing.T) {
 	j := open(t, filepath.Join(t.TempDir(), "j"), 2*room)
 	write(t, j, strings.Repeat("\n", room-len("line 1\nli")))
 	var limit syscall.Rlimit
-	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: limit.Max}))
+	testenv.Must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	testenv.Must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: room, Max: limit.Max}))
 	lost, err := j.Append([]byte("line 1\nline 2\nline 3\n"))
 	more, _ := j.Append([]byte("line 4\n"))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	testenv.Must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 	if lost != 2 || more != 1 || err == nil {
 		t.Errorf("lost %d and %d: %v", lost, more, err)
 	}
@@ -131,7 +129,7 @@ func TestASearchOutOfTimeSaysSo(t *testing.T) {
 
 func TestUnusablePaths(t *testing.T) {
 	dir := t.TempDir()
-	must(t, syscall.Mkfifo(dir+"/pipe", 0o600))
+	testenv.Must(t, syscall.Mkfifo(dir+"/pipe", 0o600))
 	for _, path := range []string{dir, dir + "/pipe", dir + "/no/folder"} {
 		if _, err := Open(path, minBytes); err == nil || !strings.Contains(err.Error(), path) {
 			t.Errorf("%s: %v", path, err)

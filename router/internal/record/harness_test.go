@@ -15,12 +15,10 @@ import (
 	"github.com/warpsight/warpsight/router/internal/policy"
 )
 
-var must = testenv.Must
-
 func start(tb testing.TB, o Options) *Recorder {
 	tb.Helper()
 	r, err := New(o)
-	must(tb, err)
+	testenv.Must(tb, err)
 	return r
 }
 
@@ -107,7 +105,7 @@ func get(r *Recorder, target string) *httptest.ResponseRecorder {
 func expect(t *testing.T, w *httptest.ResponseRecorder, status int, words string) {
 	t.Helper()
 	var body any
-	must(t, json.Unmarshal(w.Body.Bytes(), &body))
+	testenv.Must(t, json.Unmarshal(w.Body.Bytes(), &body))
 	if w.Code != status || w.Header().Get("Cache-Control") != "no-store" {
 		t.Fatalf("status %d, not %d: %v %s", w.Code, status, w.Header(), w.Body)
 	}

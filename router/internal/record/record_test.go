@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/warpsight/warpsight/internal/testenv"
 	"github.com/warpsight/warpsight/router/internal/meter"
 )
 
@@ -34,13 +35,13 @@ var eventfulRecord = strings.ReplaceAll(`
 func scrape(t *testing.T, r *Recorder) string {
 	t.Helper()
 	registry := prometheus.NewRegistry()
-	must(t, registry.Register(r))
+	testenv.Must(t, registry.Register(r))
 	families, err := registry.Gather()
-	must(t, err)
+	testenv.Must(t, err)
 	var text strings.Builder
 	for _, family := range families {
 		_, err := expfmt.MetricFamilyToText(&text, family)
-		must(t, err)
+		testenv.Must(t, err)
 	}
 	return text.String()
 }
@@ -66,9 +67,9 @@ func TestARecordSurvivesARestartAndHoldsNoText(t *testing.T) {
 		refused.Route(Route{Model: "zebra"})
 		refused.Finish(UnknownModel, 404, nil)
 		outputs := scrape(t, r) + get(r, "/v1/decisions").Body.String() + get(r, "/v1/stats").Body.String()
-		must(t, r.Close())
+		testenv.Must(t, r.Close())
 		stored, err := os.ReadFile(path)
-		must(t, err)
+		testenv.Must(t, err)
 		if outputs += lines.String() + string(stored); strings.Contains(outputs, "zebra") || bytes.Contains(stored, []byte(`"-"`)) {
 			t.Errorf("text was kept, or a dash stored:\n%s", outputs)
 		}
@@ -90,7 +91,7 @@ func TestARecordSurvivesARestartAndHoldsNoText(t *testing.T) {
 			"records.#=2 records.0.gateway_request_id="+newer+" records.1.gateway_request_id="+id+" truncated=false")
 		expect(t, get(r, "/v1/requests?session_id=s1&limit=1"), 200, "records.#=1 truncated=true")
 
-		must(t, os.Remove(path))
+		testenv.Must(t, os.Remove(path))
 		expect(t, get(r, "/v1/requests/"+id), 503, "error.type=history_unavailable")
 	})
 }
@@ -99,9 +100,9 @@ func TestARecordSurvivesARestartAndHoldsNoText(t *testing.T) {
 // stay readable, so it is never written again.
 func TestTheSampleJournalIsRead(t *testing.T) {
 	sample, err := os.ReadFile("testdata/journal-v1.jsonl")
-	must(t, err)
+	testenv.Must(t, err)
 	path := filepath.Join(t.TempDir(), "decisions.jsonl")
-	must(t, os.WriteFile(path, sample, 0o600))
+	testenv.Must(t, os.WriteFile(path, sample, 0o600))
 	r := start(t, Options{Journal: path})
 	defer r.Close()
 	expect(t, get(r, "/v1/requests/mine-1"), 200, eventfulRecord)
@@ -248,7 +249,7 @@ func TestConcurrentUse(t *testing.T) {
 		})
 	}
 	group.Wait()
-	must(t, r.Close())
+	testenv.Must(t, r.Close())
 	if n := strings.Count(lines.String(), "\n"); n != 200 || len(r.active)+len(r.serving) > 0 {
 		t.Errorf("%d lines, %d still active, %d replicas serving", n, len(r.active), len(r.serving))
 	}
