@@ -298,6 +298,21 @@ func TestTheRelayTakesOnlyItsRoutersAndOutlastsLeaving(t *testing.T) {
 	}
 }
 
+func TestTheRelayRefusesWithoutCuttingAnUpload(t *testing.T) {
+	e := startEngine(t, vllm(0), func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	router := startRouter(t, "")
+	config := routed(e, router)
+	config.RelayListen = "127.0.0.1:0"
+	start(t, config)
+	relay := router.await(t, anyPush).Backend
+	for key, want := range map[string]int{"stale": 401, relay.Key: 502} {
+		header := http.Header{"Authorization": {"Bearer " + key}}
+		if got, err := testenv.Upload(t, "POST", relay.URL+"/v1/completions", header, 16<<20); got != want {
+			t.Errorf("got %d, %v; want %d", got, err, want)
+		}
+	}
+}
+
 func TestTheRelayWaitsForItsPort(t *testing.T) {
 	holder, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -289,6 +289,27 @@ func TestBodyMemoryIsBounded(t *testing.T) {
 	r.call("GET", "/metrics", "").is(t, 200, "warpsight_router_bodies_refused_total 1")
 }
 
+func TestACallerWhoIsStillUploadingGetsTheRefusal(t *testing.T) {
+	r := start(t, router.Config{BodyMemory: 1 << 20})
+	for _, c := range []struct {
+		method, path, origin string
+		size, want           int
+	}{
+		{"POST", chatPath, "", 16 << 20, 503},
+		{"POST", chatPath, "", 33 << 20, 413},
+		{"POST", chatPath, "https://app.example", 16 << 20, 403},
+		{"POST", "/zebra", "", 16 << 20, 404},
+		{"PUT", "/admin/policy", "", 16 << 20, 400},
+	} {
+		for _, connection := range []string{"close", "keep-alive"} {
+			header := http.Header{"Connection": {connection}, "Origin": {c.origin}}
+			if got, err := testenv.Upload(t, c.method, r.url+c.path, header, c.size); got != c.want {
+				t.Errorf("%+v, %s: got %d, %v", c, connection, got, err)
+			}
+		}
+	}
+}
+
 func TestStoppingDrains(t *testing.T) {
 	r, pieces := start(t, router.Config{}), make(chan string)
 	r.join("a", streams(pieces))

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warpsight/warpsight/internal/linger"
 	"github.com/warpsight/warpsight/internal/wire"
 	"github.com/warpsight/warpsight/router/internal/access"
 	"github.com/warpsight/warpsight/router/internal/refusal"
@@ -85,7 +86,10 @@ func (rt *router) mux(guard access.Guard, routes []route) http.Handler {
 	mux.Handle("/", rt.metrics.Timed("other", "other", func(w http.ResponseWriter, r *http.Request) {
 		refusal.NotFound.New("there is no route %.200q", r.URL.Path).Write(w)
 	}))
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mux.ServeHTTP(w, r)
+		linger.Finish(w, r)
+	})
 }
 
 func (rt *router) guarded(guard access.Guard, route route) http.HandlerFunc {

@@ -12,15 +12,20 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/warpsight/warpsight/internal/httpguard"
+	"github.com/warpsight/warpsight/internal/linger"
 )
 
 const maxConnections = 8192
+
+// silent is enough, since the router sees and counts every failure.
+var silent = log.New(io.Discard, "", 0)
 
 // A Relay stands before one engine.
 type Relay struct {
@@ -36,14 +41,8 @@ type Relay struct {
 func (r Relay) Serve(ctx context.Context, listener net.Listener) error {
 	r.Transport.MaxIdleConnsPerHost = 256
 	defer r.Transport.CloseIdleConnections()
-	silent := log.New(io.Discard, "", 0) // the router sees and counts every failure
 	server := &http.Server{
-		Handler: r.guard(&httputil.ReverseProxy{
-			Rewrite: r.rewrite, Transport: r.Transport, FlushInterval: -1, ErrorLog: silent,
-			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
-				refuse(w, http.StatusBadGateway, "backend_unavailable", "the agent cannot reach its engine")
-			},
-		}),
+		Handler:           http.HandlerFunc(r.guard),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		MaxHeaderBytes:    1 << 20,
@@ -65,20 +64,29 @@ func (r Relay) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 // guard keeps the engine's other routes, which can unload a model or write files, on loopback.
-func (r Relay) guard(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		switch p := request.URL.Path; {
-		case !httpguard.HasBearer(request, r.Key):
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			refuse(w, http.StatusUnauthorized, "unauthorized", "this relay serves only its routers")
-		case request.Method != http.MethodPost || !strings.HasPrefix(p, "/v1/") || path.Clean(p) != p:
-			refuse(w, http.StatusNotFound, "request_invalid", "this relay passes on only POST /v1/...")
-		default:
-			// An engine may begin its answer before it has read the whole request.
-			_ = http.NewResponseController(w).EnableFullDuplex()
-			next.ServeHTTP(w, request)
-		}
-	})
+func (r Relay) guard(w http.ResponseWriter, request *http.Request) {
+	switch p := request.URL.Path; {
+	case !httpguard.HasBearer(request, r.Key):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		refuse(w, request, http.StatusUnauthorized, "unauthorized", "this relay serves only its routers")
+	case request.Method != http.MethodPost || !strings.HasPrefix(p, "/v1/") || path.Clean(p) != p:
+		refuse(w, request, http.StatusNotFound, "request_invalid", "this relay passes on only POST /v1/...")
+	default:
+		r.forward(w, request)
+	}
+}
+
+func (r Relay) forward(w http.ResponseWriter, request *http.Request) {
+	// An engine may begin its answer before it has read the whole request.
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	proxy := httputil.ReverseProxy{
+		Rewrite: r.rewrite, Transport: r.Transport, FlushInterval: -1, ErrorLog: silent,
+		// It is handed the outgoing request, whose body is closed by then.
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
+			refuse(w, request, http.StatusBadGateway, "backend_unavailable", "the agent cannot reach its engine")
+		},
+	}
+	proxy.ServeHTTP(w, request)
 }
 
 func (r Relay) rewrite(request *httputil.ProxyRequest) {
@@ -89,11 +97,13 @@ func (r Relay) rewrite(request *httputil.ProxyRequest) {
 	}
 }
 
-// refuse ends the connection too, without waiting for a body that may never come.
-func refuse(w http.ResponseWriter, status int, code, message string) {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second)) // it fails only once closed
+// refuse ends the connection too, so that it need not wait for a body that may never come.
+func refuse(w http.ResponseWriter, request *http.Request, status int, code, message string) {
+	body := fmt.Sprintf(`{"error":{"code":%q,"message":%q,"source":"backend"}}`, code, message)
 	w.Header().Set("Connection", "close")
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
-	fmt.Fprintf(w, `{"error":{"code":%q,"message":%q,"source":"backend"}}`, code, message)
+	fmt.Fprint(w, body)
+	linger.Finish(w, request)
 }

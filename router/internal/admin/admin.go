@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"sync"
 
 	"github.com/warpsight/warpsight/router/internal/fleet"
@@ -32,10 +33,16 @@ func (*Admin) Alive(w http.ResponseWriter, _ *http.Request) {
 type object = map[string]any
 
 func reply(w http.ResponseWriter, status int, body any) {
+	var text bytes.Buffer
+	if err := json.NewEncoder(&text).Encode(body); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(text.Len()))
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // a caller who has left needs no answer
+	_, _ = text.WriteTo(w) // a caller who has left needs no answer
 }
 
 func readBody(to *bytes.Buffer, w http.ResponseWriter, r *http.Request, limit int64) *refusal.Error {

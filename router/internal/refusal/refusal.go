@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
 )
 
 // A Kind is a class of error, as a client's code sees it.
@@ -60,8 +61,9 @@ func (e *Error) JSON() []byte {
 
 // Write sends the error as the whole reply.
 func (e *Error) Write(w http.ResponseWriter) {
-	header := w.Header()
+	header, body := w.Header(), append(e.JSON(), '\n')
 	header.Set("Content-Type", "application/json")
+	header.Set("Content-Length", strconv.Itoa(len(body)))
 	switch e.Status {
 	case http.StatusUnauthorized:
 		header.Set("WWW-Authenticate", "Bearer")
@@ -69,5 +71,5 @@ func (e *Error) Write(w http.ResponseWriter) {
 		header.Set("Retry-After", "1")
 	}
 	w.WriteHeader(e.Status)
-	_, _ = w.Write(append(e.JSON(), '\n')) // a caller who has left needs no answer
+	_, _ = w.Write(body) // a caller who has left needs no answer
 }
