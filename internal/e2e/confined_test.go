@@ -58,9 +58,15 @@ func TestProfilesAreRightUnderConfinement(t *testing.T) {
 
 			testenv.Must(t, script.Do("kernel gemm 1000 25", "drain"))
 			r.await(counted("gemm", 25))
+			r.await(func(d *signals.Document) error {
+				if busy := d.Sum("cuda_device_kernel_nanoseconds", own); !busy.Valid() || busy.Float64() != 25_000 {
+					return fmt.Errorf("process %v has %v ns in %+v", own, busy, d.Select("cuda_device_kernel_nanoseconds", nil))
+				}
+				return nil
+			})
 			d := r.await(delivering("cupti", "nvml", "process", "console"))
-			if busy := d.Sum("cuda_device_kernel_nanoseconds", own); len(d.Select("cuda_kernels_nanoseconds", own)) != 1 || busy.Valid() && busy.Float64() != 25_000 {
-				t.Errorf("process %v has %v ns in %+v", own, busy, d.Select("cuda_kernels_nanoseconds", nil))
+			if len(d.Select("cuda_kernels_nanoseconds", own)) != 1 {
+				t.Errorf("process %v has no profile of its own in %+v", own, d.Select("cuda_kernels_nanoseconds", nil))
 			}
 			if !test.unprivileged {
 				expectCalls(t, r, script, own)
