@@ -156,18 +156,17 @@ func watch(tb testing.TB, c signals.Collector) *session {
 	tb.Helper()
 	s := &session{tb: tb, store: signals.NewStore(signals.Config{})}
 	ctx, cancel := context.WithCancel(context.Background())
+	sink := s.store.Sink(c.Name())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := c.Run(ctx, s.store.Sink(c.Name())); err != nil {
-			s.store.Sink(c.Name()).SetState(signals.Unavailable, err.Error())
+		if err := c.Run(ctx, sink); err != nil {
 			tb.Error(err)
+			sink.SetState(signals.Unavailable, err.Error())
 		}
 	})
 	s.stop = func() { cancel(); running.Wait() }
 	tb.Cleanup(s.stop)
-	s.until("the collector starts", func(*signals.Document) bool {
-		return s.state().State != signals.Waiting && s.state().State != ""
-	})
+	s.until("the collector starts", func(d *signals.Document) bool { return d.Collector(c.Name()).State != signals.Waiting })
 	if tb.Failed() {
 		tb.FailNow()
 	}

@@ -60,6 +60,7 @@ func TestManyBriefProcessesDoNotFillTheStore(t *testing.T) {
 	}
 	worker := c.do("fork")
 	s.until("a lasting worker has its series", func(d *signals.Document) bool {
+		c.do("pid") // it must run again, since one that is born as a round ends passes for brief in that round
 		return len(d.Select("process_runqueue_latency_nanoseconds", of(worker))) == 1
 	})
 	s.stop()
