@@ -26,7 +26,8 @@ func startSession(t *testing.T) session {
 	if _, err := exec.LookPath("bash"); err != nil {
 		testenv.Missing(t, "bash, for its job control")
 	}
-	cmd := exec.CommandContext(t.Context(), "bash", "--norc", "--noediting", "-ib")
+	// Tests that a script has started with & inherit an ignored SIGINT, which a login does not have.
+	cmd := exec.CommandContext(t.Context(), "env", "--default-signal", "bash", "--norc", "--noediting", "-ib")
 	cmd.Env = append(os.Environ(), "PS1=prompt>", "HISTFILE=", "LC_ALL=C")
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGHUP) }
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 100})
