@@ -8,11 +8,20 @@ package linger
 import (
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 )
 
 // timeout bounds the wait for the rest of an upload.
 const timeout = 10 * time.Second
+
+// WriteJSON writes body as the whole reply, with the length that Finish needs.
+func WriteJSON(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a caller who has left needs no answer
+}
 
 // Finish sends the reply in w, and then discards what is left of r's body. It is a handler's last
 // act. A reply without a Content-Length is left alone, since it is whole only when the handler

@@ -12,7 +12,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path"
-	"strconv"
 	"strings"
 	"time"
 
@@ -99,11 +98,7 @@ func (r Relay) rewrite(request *httputil.ProxyRequest) {
 
 // refuse ends the connection too, so that it need not wait for a body that may never come.
 func refuse(w http.ResponseWriter, request *http.Request, status int, code, message string) {
-	body := fmt.Sprintf(`{"error":{"code":%q,"message":%q,"source":"backend"}}`, code, message)
 	w.Header().Set("Connection", "close")
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(status)
-	fmt.Fprint(w, body)
+	linger.WriteJSON(w, status, fmt.Appendf(nil, `{"error":{"code":%q,"message":%q,"source":"backend"}}`, code, message))
 	linger.Finish(w, request)
 }

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strconv"
 	"sync"
 
+	"github.com/warpsight/warpsight/internal/linger"
 	"github.com/warpsight/warpsight/router/internal/fleet"
 	"github.com/warpsight/warpsight/router/internal/refusal"
 )
@@ -33,16 +33,13 @@ func (*Admin) Alive(w http.ResponseWriter, _ *http.Request) {
 type object = map[string]any
 
 func reply(w http.ResponseWriter, status int, body any) {
-	var text bytes.Buffer
-	if err := json.NewEncoder(&text).Encode(body); err != nil {
+	text, err := json.Marshal(body)
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(text.Len()))
 	w.Header().Set("Cache-Control", "no-store")
-	w.WriteHeader(status)
-	_, _ = text.WriteTo(w) // a caller who has left needs no answer
+	linger.WriteJSON(w, status, append(text, '\n'))
 }
 
 func readBody(to *bytes.Buffer, w http.ResponseWriter, r *http.Request, limit int64) *refusal.Error {

@@ -7,7 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strconv"
+
+	"github.com/warpsight/warpsight/internal/linger"
 )
 
 // A Kind is a class of error, as a client's code sees it.
@@ -61,15 +62,11 @@ func (e *Error) JSON() []byte {
 
 // Write sends the error as the whole reply.
 func (e *Error) Write(w http.ResponseWriter) {
-	header, body := w.Header(), append(e.JSON(), '\n')
-	header.Set("Content-Type", "application/json")
-	header.Set("Content-Length", strconv.Itoa(len(body)))
 	switch e.Status {
 	case http.StatusUnauthorized:
-		header.Set("WWW-Authenticate", "Bearer")
+		w.Header().Set("WWW-Authenticate", "Bearer")
 	case http.StatusServiceUnavailable:
-		header.Set("Retry-After", "1")
+		w.Header().Set("Retry-After", "1")
 	}
-	w.WriteHeader(e.Status)
-	_, _ = w.Write(body) // a caller who has left needs no answer
+	linger.WriteJSON(w, e.Status, append(e.JSON(), '\n'))
 }
